@@ -1,0 +1,1 @@
+//! OrientStream's spouts, bolts, sinks and formats.

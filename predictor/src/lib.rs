@@ -1,0 +1,1 @@
+//! Predicts what each configuration of a topology costs.

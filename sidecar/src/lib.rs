@@ -1,0 +1,1 @@
+//! Tunes a running OrientStream topology.

@@ -1,0 +1,28 @@
+//! What the runtime and the sidecar agree on: the manifest, a configuration, a sample, and iBLOC's
+//! control law. Nothing here runs a topology or reads a clock.
+
+mod configuration;
+mod description;
+pub mod ibloc;
+pub mod manifest;
+mod sample;
+pub mod units;
+
+pub use configuration::{Bounds, Configuration, Redeploy};
+pub use description::{
+    CostBasis, CostWeights, Description, Limits, Machine, OperatorDescription, Role, Routing, Slo,
+    TuningMode, WindowShape,
+};
+pub use sample::{ExecutorSample, Latency, OperatorSample, Sample, SourceSample};
+
+/// A topology as the sidecar sees it, whether it runs in this process, elsewhere or in a simulator.
+pub trait Tunable {
+    /// What stays the same while the topology runs.
+    fn describe(&self) -> Description;
+
+    /// Waits for the next sample. `None` means that the topology has ended.
+    fn sample(&mut self) -> Option<Sample>;
+
+    /// Redeploys, and returns once the configuration is in force.
+    fn apply(&mut self, configuration: &Configuration, reason: &str) -> Result<Redeploy, String>;
+}

@@ -1,1 +1,15 @@
-//! Runs an OrientStream topology.
+//! Runs a DAG of operators over Arrow blocks. It knows no concrete component.
+
+mod bolt;
+mod context;
+mod failure;
+mod output;
+mod plan;
+mod spout;
+
+pub use bolt::{Bolt, Ending, GroupState};
+pub use context::{Context, Notify, Stop};
+pub use failure::Failure;
+pub use output::Output;
+pub use plan::{Body, Input, MakeBolt, OpenBolt, OpenSpout, Operator, Plan, Route, Traits};
+pub use spout::{Arrivals, Cut, Inlet, Position, Read, SourceBlock, Spout};

@@ -1,0 +1,52 @@
+//! What a processing step implements. A sink is a bolt that emits nothing.
+
+use std::any::Any;
+
+use arrow::array::RecordBatch;
+
+use crate::{Failure, Output};
+
+/// One executor's instance of an operator. Only one thread at a time calls it.
+pub trait Bolt: Send {
+    /// Takes one block, which is never empty, from input number `input`.
+    fn process(&mut self, input: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure>;
+
+    /// Emits what it kept back after [`Output::hold`]. A sink is flushed after every run of blocks,
+    /// and what it was given must be visible to readers when this returns.
+    fn flush(&mut self, _out: &mut Output) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Called at the operator's tick interval, if it has one.
+    fn tick(&mut self, _out: &mut Output) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// The last call, after a flush.
+    fn finish(&mut self, _ending: Ending, _out: &mut Output) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Gives up the state of a key group, which is moving to another executor.
+    fn take_group(&mut self, _group: usize) -> Option<GroupState> {
+        None
+    }
+
+    /// Receives what another executor of the same operator gave up.
+    fn put_group(&mut self, _group: usize, _state: GroupState) {}
+
+    fn state_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// One key group's state, handed over as it lies in memory.
+pub type GroupState = Box<dyn Any + Send>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The input has ended, so unfinished results are final.
+    InputEnded,
+    /// More input may come to a later run.
+    Stopped,
+}

@@ -1,0 +1,62 @@
+//! What a running topology offers its components.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+/// Where a topology's warnings and alarms go, a line at a time.
+pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Given to each operator when the topology starts.
+#[derive(Clone)]
+pub struct Context {
+    pub topology: String,
+    /// The id of the operator.
+    pub operator: String,
+    pub memory_limit: u64,
+    pub key_groups: usize,
+    /// Requested when the topology has failed or must end at once. Whatever waits on an outside
+    /// service gives up then, with any failure.
+    pub abort: Stop,
+    pub notify: Notify,
+}
+
+impl Context {
+    /// Tells the user of something that does not stop the topology.
+    pub fn warn(&self, message: &str) {
+        let component = self.operator.split('/').next().unwrap_or_default();
+        (self.notify)(&format!("`{component}`: {message}"));
+    }
+}
+
+/// A request to stop, which also ends any sleep taken through it.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<(AtomicBool, Mutex<()>, Condvar)>);
+
+impl Stop {
+    pub fn request(&self) {
+        let (requested, lock, changed) = &*self.0;
+        let _guard = lock.lock();
+        requested.store(true, Ordering::Release);
+        changed.notify_all();
+    }
+
+    pub fn is_requested(&self) -> bool {
+        self.0.0.load(Ordering::Acquire)
+    }
+
+    /// Returns false if the sleep was cut short.
+    pub fn sleep_until(&self, deadline: Instant) -> bool {
+        let (_, lock, changed) = &*self.0;
+        let mut guard = lock.lock();
+        while !self.is_requested() && !changed.wait_until(&mut guard, deadline).timed_out() {}
+        !self.is_requested()
+    }
+
+    /// Returns false if the sleep was cut short.
+    pub fn sleep(&self, duration: Duration) -> bool {
+        self.sleep_until(Instant::now() + duration)
+    }
+}

@@ -1,0 +1,128 @@
+//! A DAG that is ready to run. Making one touches nothing outside the process.
+
+use std::time::Duration;
+
+use orientstream_spec::manifest::BlockInterval;
+use orientstream_spec::{
+    Bounds, CostWeights, Description, Limits, Machine, OperatorDescription, Role, Routing, Slo, TuningMode,
+};
+
+use crate::{Bolt, Context, Failure, Spout};
+
+/// Opens a source. It is called once, when the topology starts.
+pub type OpenSpout = Box<dyn FnOnce(&Context) -> Result<Box<dyn Spout>, Failure> + Send>;
+/// Opens what an operator's executors share. It is called once, after every spout has opened.
+pub type OpenBolt = Box<dyn FnOnce(&Context) -> Result<MakeBolt, Failure> + Send>;
+/// Makes one executor's bolt, at the start or at a redeploy. It must be quick.
+pub type MakeBolt = Box<dyn Fn() -> Box<dyn Bolt> + Send + Sync>;
+
+pub struct Plan {
+    pub name: String,
+    pub slo: Slo,
+    pub mode: TuningMode,
+    pub cost: CostWeights,
+    pub limits: Limits,
+    pub machine: Machine,
+    pub block_interval: BlockInterval,
+    pub key_groups: usize,
+    /// Every operator comes after its inputs.
+    pub operators: Vec<Operator>,
+}
+
+pub struct Operator {
+    pub id: String,
+    pub kind: String,
+    pub inputs: Vec<Input>,
+    pub bounds: Bounds,
+    pub traits: Traits,
+    pub body: Body,
+}
+
+pub enum Body {
+    Spout(OpenSpout),
+    Bolt(OpenBolt),
+    Sink(OpenBolt),
+    /// A sink for dead letters, which counts as neither output nor latency.
+    SideSink(OpenBolt),
+}
+
+/// How an operator must be run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    /// It gets blocks in the order in which the spouts cut them. Keyed state needs this.
+    pub ordered: bool,
+    /// It mostly waits on something outside, so each executor has a thread of its own.
+    pub waits: bool,
+    /// Each record takes long and a block adds nothing, so blocks are sliced among the executors.
+    pub slow_per_record: bool,
+    /// It calls [`Output::hold`](crate::Output::hold).
+    pub holds: bool,
+    pub tick: Option<Duration>,
+    /// Records a second that it never exceeds.
+    pub max_rate: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Input {
+    pub operator: usize,
+    pub stream: usize,
+    pub route: Route,
+}
+
+/// Which executor gets a record. Columns are given by their index.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    /// Whichever is free first.
+    Shuffle,
+    /// The owner of the key's group.
+    Fields(Vec<usize>),
+    /// The less loaded of two that the key picks.
+    PartialKey(Vec<usize>),
+    All,
+    /// The first.
+    Global,
+    /// The one whose number an integer column holds, modulo their count.
+    Direct(usize),
+}
+
+impl Plan {
+    pub fn describe(&self) -> Description {
+        Description {
+            name: self.name.clone(),
+            slo: self.slo,
+            mode: self.mode,
+            cost: self.cost,
+            limits: self.limits,
+            machine: self.machine,
+            operators: self.operators.iter().map(Operator::describe).collect(),
+        }
+    }
+}
+
+impl Operator {
+    fn describe(&self) -> OperatorDescription {
+        let role = match self.body {
+            Body::Spout(_) => Role::Reader,
+            Body::Bolt(_) => Role::Bolt,
+            Body::Sink(_) | Body::SideSink(_) => Role::Sink,
+        };
+        let all_are = |route: Route| self.inputs.iter().all(|input| input.route == route);
+        let routing = match () {
+            () if all_are(Route::Shuffle) => Routing::Shared,
+            () if all_are(Route::All) => Routing::Broadcast,
+            () => Routing::Keyed,
+        };
+        OperatorDescription {
+            id: self.id.clone(),
+            kind: self.kind.clone(),
+            role,
+            inputs: self.inputs.iter().map(|input| input.operator).collect(),
+            routing,
+            bounds: self.bounds,
+            waits: self.traits.waits || role == Role::Reader,
+            holds: self.traits.holds,
+            max_rate: self.traits.max_rate,
+            window: None,
+        }
+    }
+}

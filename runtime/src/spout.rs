@@ -1,0 +1,74 @@
+//! What a source of records implements. Each spout is read by one thread of its own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arrow::array::RecordBatch;
+
+use crate::{Failure, Stop};
+
+pub trait Spout: Send {
+    /// Waits for the next block. It returns soon after `cut.stop` is requested, handing over any
+    /// records that it has gathered.
+    fn read(&mut self, cut: &Cut) -> Result<Read, Failure>;
+
+    /// The part that other threads use while `read` waits or is held back.
+    fn inlet(&self) -> Arc<dyn Inlet>;
+}
+
+/// When to cut a block: once its oldest record has waited for `interval`, or at a cap. Input with no
+/// pace of its own is cut at once.
+pub struct Cut<'a> {
+    pub interval: Duration,
+    /// At least 1.
+    pub max_records: usize,
+    /// A block may pass this by one record.
+    pub max_bytes: usize,
+    pub stop: &'a Stop,
+}
+
+pub enum Read {
+    Block(SourceBlock),
+    /// Nothing came. Call again.
+    Nothing,
+    /// A bounded input is exhausted.
+    End,
+}
+
+pub struct SourceBlock {
+    /// May be empty, when only the position has moved.
+    pub batch: RecordBatch,
+    /// When its oldest and its newest record became available.
+    pub available: (Instant, Instant),
+    /// Where reading goes on after this block. Partitions left out have not moved.
+    pub position: Position,
+}
+
+/// The next offset to read, by partition.
+pub type Position = BTreeMap<u32, u64>;
+
+pub trait Inlet: Send + Sync {
+    /// Must not block.
+    fn arrivals(&self, now: Instant) -> Arrivals;
+
+    /// Every effect of the records before `position` has reached the sinks. `last` marks the final
+    /// call, which may block until the position is stored.
+    fn commit(&self, _position: &Position, _last: bool) {}
+}
+
+/// What has come to a source, whether or not it has been read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arrivals {
+    /// Records received since the start, and the instant for which that figure holds. `None` where
+    /// input has no pace of its own.
+    pub received: Option<(f64, Instant)>,
+    /// Records received and not yet in a block.
+    pub backlog: u64,
+    /// When the oldest of those became available.
+    pub oldest: Option<Instant>,
+    /// It is reading input that was there at the start.
+    pub bulk: bool,
+    pub brokers: u32,
+    pub partitions: u32,
+}

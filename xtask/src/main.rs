@@ -1,1 +1,70 @@
-fn main() {}
+//! Set-up for tests and benchmarks. It has no dependencies, so it builds in a second.
+
+mod cargo;
+mod kafka;
+mod process;
+mod system;
+
+use std::process::ExitCode;
+
+use kafka::{Broker, Distribution};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  test [FILTER…]                       lint, then run every test against a Kafka broker of its own
+  bench [NAME…] [--scale F]            run the benchmarks, or those named
+  kafka                                leave a broker running on 127.0.0.1:9092
+  kafka --stop                         stop it and discard its topics
+  kafka topic NAME… [--partitions N]   create topics
+  kafka produce TOPIC                  send each line of standard input
+  kafka consume TOPIC [--count N]      print a topic from its start
+
+Every kafka command takes --port N.";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let result = match arguments.as_slice() {
+        ["help" | "--help" | "-h"] | ["test" | "kafka", "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        ["test", filters @ ..] => test(filters),
+        ["bench", names @ ..] => bench(names),
+        ["kafka", rest @ ..] => match kafka::Request::parse(rest) {
+            Ok(request) => request.carry_out(),
+            Err(error) => return misused(&error.to_string()),
+        },
+        [] => return misused("name a command"),
+        [other, ..] => return misused(&format!("there is no command `{other}`")),
+    };
+    if let Err(error) = result {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn misused(message: &str) -> ExitCode {
+    eprintln!("error: {message}\n\n{USAGE}");
+    ExitCode::from(2)
+}
+
+fn test(filters: &[&str]) -> Result<()> {
+    system::ensure(system::BUILD_TOOLS)?;
+    let distribution = Distribution::fetch()?;
+    process::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
+    process::run(&mut cargo::command(&["clippy", "--all-targets", "--", "-D", "warnings"]))?;
+    process::run(&mut cargo::command(&["test", "--no-run"]))?;
+    let broker = Broker::start_temporary(&distribution)?;
+    let mut tests = cargo::command(&["test", "--no-fail-fast", "--", "--include-ignored"]);
+    process::run(tests.args(filters).env("ORIENTSTREAM_TEST_BROKERS", broker.address()))
+}
+
+fn bench(names: &[&str]) -> Result<()> {
+    system::ensure(system::BUILD_TOOLS)?;
+    process::run(cargo::command(&["bench", "--bench", "engine", "--"]).args(names))
+}

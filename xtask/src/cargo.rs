@@ -1,0 +1,25 @@
+//! Runs cargo from within `cargo run`, so that it builds exactly what it would build from a shell.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+/// What `cargo run` tells a program about its own package. Some build scripts watch these
+/// variables, so passing them on would rebuild those crates and everything above them.
+const ABOUT_XTASK: &[&str] =
+    &["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_CRATE_NAME", "CARGO_BIN_NAME", "CARGO_PRIMARY_PACKAGE"];
+
+pub fn command(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.args(arguments);
+    // Read at run time, because checkouts may share a target folder and so this binary.
+    if let Some(xtask) = env::var_os("CARGO_MANIFEST_DIR") {
+        command.current_dir(Path::new(&xtask).parent().unwrap_or(Path::new(".")));
+    }
+    for (name, _) in env::vars_os() {
+        if ABOUT_XTASK.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+    command
+}

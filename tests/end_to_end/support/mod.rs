@@ -1,0 +1,27 @@
+//! What the end-to-end tests share.
+
+pub mod broker;
+mod data;
+pub mod http;
+mod process;
+mod rows;
+mod scratch;
+
+use std::time::{Duration, Instant};
+
+pub use data::{example, generate, shared_data};
+pub use process::{Finished, Running};
+pub use rows::{counts, last_rows, parse_rows, sorted};
+pub use scratch::Scratch;
+
+/// Long enough for a debug build on a busy machine. It turns a hang into a failure and times nothing.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !done() {
+        assert!(Instant::now() < deadline, "waited {PATIENCE:?} until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

@@ -1,1 +1,26 @@
-//! Predicts what each configuration of a topology costs.
+//! Predicts what each configuration of a topology costs, and whether it keeps the SLO.
+//!
+//! A structural model answers for any candidate after one sample. EDKR learns how reality differs from
+//! it, and two classifiers veto candidates like those that have failed. Nothing here does I/O or reads a
+//! clock, and memory and time per sample are bounded.
+
+mod classifier;
+mod correction;
+mod features;
+pub mod learners;
+mod neighbours;
+mod outliers;
+mod prediction;
+mod predictor;
+mod pressure;
+mod search;
+mod structure;
+mod validity;
+
+pub use features::{ClusterLevel, DataLevel, Features, OperatorLevel, PlanLevel};
+pub use prediction::{Interval, Load, Prediction};
+pub use predictor::Predictor;
+pub use pressure::Pressure;
+pub use search::{Candidate, Goal, Rejection, Search, cover};
+pub use structure::{Bottleneck, Capacity};
+pub use validity::Fault;

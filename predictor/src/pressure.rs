@@ -1,0 +1,91 @@
+//! Whether the topology keeps up, judged over consecutive samples.
+//!
+//! This decides what a sample can teach: latency says something of a configuration only when no backlog
+//! is draining, and the rate of reading is its capacity only when one is.
+
+use orientstream_spec::ibloc::Budget;
+use orientstream_spec::{Configuration, Description, OperatorSample, Sample};
+
+use crate::Load;
+
+/// An executor that is busy or blocked for less of the time than this is not what holds input back.
+const IDLE_SHARE: f64 = 0.3;
+
+/// Each count is of consecutive samples, up to the latest.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pressure {
+    pub rate: f64,
+    pub bulk: bool,
+    /// Unread records beyond those that wait for their block to be cut.
+    pub excess_backlog: f64,
+    /// Samples in this configuration with no excess backlog.
+    pub calm: u32,
+    /// Samples in this configuration spent flat out, on a backlog or on bulk input.
+    pub saturated: u32,
+    /// Saturated samples in which the backlog did not shrink.
+    pub losing: u32,
+    /// Settled samples with p99 over the SLO.
+    pub slow: u32,
+    /// There is a backlog although the executors are idle, so the trouble is at the source.
+    pub starved: bool,
+    /// The operator whose outside service fails a large share of its attempts.
+    pub failing: Option<usize>,
+    configuration: Option<Configuration>,
+}
+
+impl Pressure {
+    pub fn load(&self) -> Load {
+        Load { rate: self.rate, bulk: self.bulk }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.rate == 0.0 && self.excess_backlog == 0.0
+    }
+
+    /// Records that waited in a backlog have had time to leave, so latency reflects the configuration.
+    pub fn is_settled(&self) -> bool {
+        self.calm >= 3
+    }
+
+    pub(crate) fn observe(&mut self, topology: &Description, sample: &Sample) {
+        let steady =
+            !sample.redeployed && self.configuration.as_ref().is_none_or(|it| *it == sample.configuration);
+        let count = |so_far: u32, holds: bool| if holds && steady { so_far.saturating_add(1) } else { 0 };
+        let excess = excess_backlog(topology, sample);
+        let behind = excess > 0.0;
+
+        self.rate = sample.rate();
+        self.bulk = sample.sources.iter().any(|source| source.bulk);
+        self.failing = sample.operators.iter().position(is_failing);
+        self.starved = behind && sample.operators.iter().all(|it| is_idle(it, sample.period_seconds));
+        let flat_out = (behind || self.bulk) && !self.starved && self.failing.is_none();
+        self.calm = count(self.calm, !behind && !self.bulk);
+        self.saturated = count(self.saturated, flat_out);
+        self.losing = count(self.losing, flat_out && behind && excess >= self.excess_backlog);
+        let over = sample.latency.p99_ms > topology.slo.latency_seconds * 1e3;
+        self.slow = count(self.slow, over && self.is_settled());
+        self.excess_backlog = excess;
+        self.configuration = Some(sample.configuration.clone());
+    }
+}
+
+fn excess_backlog(topology: &Description, sample: &Sample) -> f64 {
+    let stage = Budget::of(topology).stage;
+    let paced = sample.sources.iter().filter(|source| !source.bulk);
+    paced
+        .map(|source| {
+            let uncut = source.rate * stage.max(1.5 * source.block_interval_ms / 1e3);
+            // A transaction marker leaves a lag of one on its partition.
+            (source.backlog as f64 - uncut - f64::from(source.partitions.max(1))).max(0.0)
+        })
+        .sum()
+}
+
+fn is_idle(operator: &OperatorSample, period: f64) -> bool {
+    operator.queued_records == 0
+        && operator.executors.iter().all(|it| it.busy_seconds + it.blocked_seconds < IDLE_SHARE * period)
+}
+
+pub(crate) fn is_failing(operator: &OperatorSample) -> bool {
+    operator.retries > operator.total().records_in / 2
+}

@@ -1,0 +1,119 @@
+//! What has been measured of one operator.
+
+use orientstream_spec::{ExecutorSample, OperatorDescription, OperatorSample, Role, Routing, Sample};
+
+use super::cost::{Cost, Work};
+use super::ratio::Ratio;
+use super::smooth;
+use crate::pressure::is_failing;
+
+/// With fewer records than this for each executor, chance looks like skew.
+const RECORDS_TO_JUDGE_SKEW: f64 = 50.0;
+const SKEW_KEPT: f64 = 0.8;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Profile {
+    pub cost: Cost,
+    /// CPU seconds for each second of `cost`.
+    pub cpu_share: f64,
+    /// For each input, the records that arrive for each record that the operator behind it takes in.
+    pub selectivity: Vec<Ratio>,
+    /// A reader's part of all the records that the sources receive.
+    pub share_of_input: f64,
+    /// Records a second taken in, lately.
+    pub rate: f64,
+    /// Blocks a second: in all when they are shared, and otherwise for each executor.
+    pub block_rate: f64,
+    /// The share of the records that stays on one executor however many there are.
+    pub skew: f64,
+    /// A sink's wait for one write, which adds latency but takes no capacity.
+    pub wait_per_write: f64,
+    /// A sink's wait for each record, known once it has held its input back.
+    pub wait_per_record: f64,
+    records_by_executor: Vec<f64>,
+}
+
+impl Profile {
+    pub fn new(operator: &OperatorDescription) -> Self {
+        Self { selectivity: vec![Ratio::default(); operator.inputs.len()], ..Self::default() }
+    }
+
+    pub fn learn(&mut self, operator: &OperatorDescription, index: usize, sample: &Sample) {
+        let measured = &sample.operators[index];
+        let total = measured.total();
+        let copies = |index: usize| sample.operators[index].executors.len() as f64;
+        let distinct = match operator.routing {
+            Routing::Broadcast => total.records_in as f64 / copies(index),
+            Routing::Shared | Routing::Keyed => total.records_in as f64,
+        };
+        let streams = if operator.routing == Routing::Shared { 1.0 } else { copies(index) };
+        let (rate, block_rate) =
+            (distinct / sample.period_seconds, total.blocks as f64 / streams / sample.period_seconds);
+        if !self.cost.is_known() {
+            (self.rate, self.block_rate) = (rate, block_rate);
+        }
+        smooth(&mut self.rate, rate);
+        smooth(&mut self.block_rate, block_rate);
+        for ((ratio, arrived), &input) in
+            self.selectivity.iter_mut().zip(&measured.arrived).zip(&operator.inputs)
+        {
+            ratio.add(*arrived as f64, sample.operators[input].total().records_in as f64);
+        }
+        if operator.routing == Routing::Keyed && !sample.redeployed {
+            self.learn_skew(measured);
+        }
+        // Time spent on retries measures an outage, and more executors would not end it.
+        if total.records_in > 0 && !is_failing(measured) {
+            self.learn_cost(operator, &total);
+            if operator.role == Role::Sink && operator.waits {
+                self.learn_waits(&total, holds_input_back(operator, measured, sample));
+            }
+        }
+    }
+
+    fn learn_cost(&mut self, operator: &OperatorDescription, total: &ExecutorSample) {
+        let (seconds, blocks) = match (operator.role, operator.waits) {
+            (Role::Sink, true) => (total.cpu_seconds, total.blocks),
+            // Each record is a request of its own, whatever block it came in.
+            (Role::Bolt, true) => (total.busy_seconds, 0),
+            _ => (total.busy_seconds, total.blocks),
+        };
+        let cpu_share = if seconds > 0.0 { (total.cpu_seconds / seconds).min(1.0) } else { 1.0 };
+        if !self.cost.is_known() {
+            self.cpu_share = cpu_share;
+        }
+        smooth(&mut self.cpu_share, cpu_share);
+        self.cost.learn(Work { seconds, blocks: blocks as f64, records: total.records_in as f64 });
+    }
+
+    /// A sink writes more at once when loaded, so its waits say nothing of capacity until it saturates.
+    fn learn_waits(&mut self, total: &ExecutorSample, saturated: bool) {
+        let waited = (total.busy_seconds - total.cpu_seconds).max(0.0);
+        smooth(&mut self.wait_per_write, waited / total.blocks.max(1) as f64);
+        let per_record = waited / total.records_in as f64;
+        self.wait_per_record = if saturated { per_record } else { self.wait_per_record.min(per_record) };
+    }
+
+    fn learn_skew(&mut self, measured: &OperatorSample) {
+        let executors = measured.executors.len();
+        if self.records_by_executor.len() != executors {
+            self.records_by_executor = vec![0.0; executors];
+        }
+        for (records, executor) in self.records_by_executor.iter_mut().zip(&measured.executors) {
+            *records = SKEW_KEPT * *records + executor.records_in as f64;
+        }
+        let total: f64 = self.records_by_executor.iter().sum();
+        // One executor shows no skew, so what was seen with more is remembered.
+        if executors > 1 && total >= RECORDS_TO_JUDGE_SKEW * executors as f64 {
+            let even = 1.0 / executors as f64;
+            let busiest = self.records_by_executor.iter().copied().fold(0.0, f64::max) / total;
+            self.skew = ((busiest - even) / (1.0 - even)).clamp(0.0, 1.0);
+        }
+    }
+}
+
+fn holds_input_back(operator: &OperatorDescription, measured: &OperatorSample, sample: &Sample) -> bool {
+    let period = sample.period_seconds;
+    measured.executors.iter().any(|executor| executor.busy_seconds > 0.7 * period)
+        && operator.inputs.iter().any(|&input| sample.operators[input].total().blocked_seconds > 0.2 * period)
+}

@@ -1,1 +1,19 @@
-//! Tunes a running OrientStream topology.
+//! Tunes a running topology: collect a sample, learn from it, decide, apply, and check the result.
+//!
+//! The topology is reached only through [`orientstream_spec::Tunable`], and time only through its samples.
+
+mod alarms;
+mod check;
+mod decide;
+mod event;
+mod history;
+mod journal;
+mod store;
+mod targets;
+mod tuner;
+
+pub use check::Measurement;
+pub use decide::Decision;
+pub use event::Event;
+pub use store::{Migration, Store};
+pub use tuner::run;

@@ -1,0 +1,88 @@
+//! What the sidecar tells its user, a line each.
+
+use std::fmt;
+
+use orientstream_predictor::Prediction;
+use orientstream_spec::units::{show_bytes, show_rate, show_seconds};
+use serde::Serialize;
+
+use crate::{Decision, Measurement};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Redeployed {
+        at_seconds: f64,
+        decision: Decision,
+    },
+    /// What the last redeploy really did.
+    Measured {
+        at_seconds: f64,
+        measured: Measurement,
+        predicted: Prediction,
+    },
+    /// A change that the tuning mode does not let the sidecar make.
+    Recommended {
+        at_seconds: f64,
+        decision: Decision,
+    },
+    Warning {
+        at_seconds: f64,
+        message: String,
+    },
+}
+
+impl Event {
+    /// Counted from the topology's start.
+    pub fn at_seconds(&self) -> f64 {
+        let (Self::Redeployed { at_seconds, .. }
+        | Self::Measured { at_seconds, .. }
+        | Self::Recommended { at_seconds, .. }
+        | Self::Warning { at_seconds, .. }) = self;
+        *at_seconds
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Redeployed { decision, .. } => write!(out, "redeployed {decision}"),
+            Self::Recommended { decision, .. } => write!(out, "recommended {decision}"),
+            Self::Warning { message, .. } => write!(out, "warning: {message}"),
+            Self::Measured { measured, predicted, .. } => {
+                write!(out, "measured at {}", show_rate(measured.rate))?;
+                if predicted.load.bulk {
+                    write!(out, " (predicted {}): ", show_rate(predicted.throughput.expected))?;
+                } else if measured.latency_seconds == 0.0 {
+                    write!(out, ": ")?;
+                } else {
+                    let draining = if measured.draining { " with a backlog" } else { "" };
+                    let [p99, expected] =
+                        [measured.latency_seconds, predicted.latency_seconds.expected].map(show_seconds);
+                    write!(out, ": p99 {p99}{draining} (predicted {expected}), ")?;
+                }
+                let [memory, expected] =
+                    [measured.memory_bytes, predicted.memory_bytes.expected as u64].map(show_bytes);
+                write!(
+                    out,
+                    "{:.2} cores ({:.2}), {memory} ({expected})",
+                    measured.cores, predicted.cores.expected
+                )
+            }
+        }
+    }
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Prediction { load, cores, memory_bytes, latency_seconds, throughput, .. } = self.predicted;
+        write!(out, "{}: {}; predicted ", self.from.changes_to(&self.to).join(", "), self.reason)?;
+        if load.rate > 0.0 {
+            write!(out, "capacity {}, ", show_rate(throughput.expected))?;
+            if !load.bulk {
+                write!(out, "p99 {}, ", show_seconds(latency_seconds.expected))?;
+            }
+        }
+        write!(out, "{:.2} cores, {}", cores.expected, show_bytes(memory_bytes.expected as u64))
+    }
+}

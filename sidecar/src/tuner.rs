@@ -1,0 +1,157 @@
+//! The loop: collect, learn, decide, apply, check.
+
+use orientstream_predictor::Predictor;
+use orientstream_spec::{Configuration, Sample, Tunable, TuningMode};
+
+use crate::alarms::{Alarms, Trouble};
+use crate::check::Check;
+use crate::decide::decide;
+use crate::history::History;
+use crate::journal::Journal;
+use crate::{Decision, Event, Store};
+
+const SAMPLES_RELEARNED: u32 = 300;
+const SECONDS_BETWEEN_RECOMMENDATIONS: f64 = 10.0;
+const SECONDS_AFTER_FAILED_REDEPLOY: f64 = 5.0;
+
+/// Tunes `topology` until it ends.
+pub fn run(topology: &mut dyn Tunable, store: Store, on_event: &mut dyn FnMut(&Event)) {
+    let mut tuner = Tuner {
+        predictor: Predictor::new(topology.describe()),
+        topology,
+        on_event,
+        journal: Journal::new(store),
+        history: History::new(),
+        alarms: Alarms::default(),
+        check: None,
+        recommended: None,
+        retry_at: 0.0,
+        now: 0.0,
+    };
+    tuner.relearn();
+    while let Some(sample) = tuner.topology.sample() {
+        tuner.step(&sample);
+    }
+    tuner.finish_check();
+    if let Some(message) = tuner.journal.close() {
+        (tuner.on_event)(&Event::Warning { at_seconds: tuner.now, message });
+    }
+}
+
+struct Tuner<'a> {
+    topology: &'a mut dyn Tunable,
+    on_event: &'a mut dyn FnMut(&Event),
+    predictor: Predictor,
+    journal: Journal,
+    history: History,
+    alarms: Alarms,
+    check: Option<Check>,
+    /// The last recommendation, and when it was made.
+    recommended: Option<(Configuration, f64)>,
+    retry_at: f64,
+    now: f64,
+}
+
+impl Tuner<'_> {
+    fn mode(&self) -> TuningMode {
+        self.predictor.topology().mode
+    }
+
+    fn relearn(&mut self) {
+        if self.mode() == TuningMode::Off {
+            return;
+        }
+        let stored =
+            self.journal.attempt(|store| store.recent_samples(self.predictor.topology(), SAMPLES_RELEARNED));
+        let stored = stored.unwrap_or_default();
+        for run in stored.chunk_by(|earlier, later| earlier.at_seconds < later.at_seconds) {
+            for sample in run {
+                self.predictor.learn(sample);
+            }
+            self.predictor.begin_run();
+        }
+    }
+
+    fn step(&mut self, sample: &Sample) {
+        if sample.at_seconds.is_finite() {
+            self.now = sample.at_seconds;
+        }
+        if self.mode() != TuningMode::Off {
+            self.tune(sample);
+        }
+        self.journal.add_sample(self.predictor.topology(), sample);
+        if let Some(message) = self.journal.take_warning() {
+            self.warn(message);
+        }
+    }
+
+    fn tune(&mut self, sample: &Sample) {
+        let fault = self.predictor.learn(sample);
+        for message in self.alarms.review(&self.predictor, sample, fault.as_ref()) {
+            self.warn(message);
+        }
+        if fault.as_ref().is_some_and(|fault| fault.spoils_sample) {
+            return;
+        }
+        let pressure = self.predictor.pressure();
+        if fault.is_none() && self.check.as_mut().is_some_and(|check| check.observe(sample, pressure)) {
+            self.finish_check();
+        }
+        self.history.observe(&self.predictor, &sample.configuration);
+        let Some(decision) = decide(&self.predictor, &self.history, &sample.configuration) else { return };
+        match self.mode() {
+            TuningMode::Auto => self.apply(decision),
+            TuningMode::ScaleUp if decision.is_increase() => self.apply(decision),
+            _ => self.recommend(decision),
+        }
+    }
+
+    fn apply(&mut self, decision: Decision) {
+        if self.now < self.retry_at {
+            return;
+        }
+        if let Err(error) = self.topology.apply(&decision.to, &decision.reason) {
+            self.retry_at = self.now + SECONDS_AFTER_FAILED_REDEPLOY;
+            if self.alarms.is_news(Trouble::RedeployFailed) {
+                self.warn(format!(
+                    "could not redeploy {}: {error}",
+                    decision.from.changes_to(&decision.to).join(", ")
+                ));
+            }
+            return;
+        }
+        self.finish_check();
+        self.history.redeployed(decision.is_increase(), decision.predicted.load.rate);
+        self.recommended = None;
+        self.check = Some(Check::new(decision.predicted, self.record(&decision, true)));
+        (self.on_event)(&Event::Redeployed { at_seconds: self.now, decision });
+    }
+
+    fn recommend(&mut self, decision: Decision) {
+        let repeats = |(last, at): &(Configuration, f64)| {
+            *last == decision.to || self.now - at < SECONDS_BETWEEN_RECOMMENDATIONS
+        };
+        if !self.recommended.as_ref().is_some_and(repeats) {
+            self.recommended = Some((decision.to.clone(), self.now));
+            self.record(&decision, false);
+            (self.on_event)(&Event::Recommended { at_seconds: self.now, decision });
+        }
+    }
+
+    fn record(&mut self, decision: &Decision, applied: bool) -> Option<i64> {
+        self.journal.attempt(|store| store.add_decision(&self.predictor.topology().name, decision, applied))
+    }
+
+    fn finish_check(&mut self) {
+        let Some(check) = self.check.take() else { return };
+        let Some(measured) = check.measurement() else { return };
+        if let Some(row) = check.row {
+            self.journal.attempt(|store| store.add_measurement(row, &measured));
+        }
+        (self.on_event)(&Event::Measured { at_seconds: self.now, measured, predicted: check.predicted });
+    }
+
+    fn warn(&mut self, message: String) {
+        (self.on_event)(&Event::Warning { at_seconds: self.now, message });
+    }
+}

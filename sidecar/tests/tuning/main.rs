@@ -1,0 +1,10 @@
+//! The whole sidecar, driven against a queueing simulation.
+
+mod faults;
+mod limits;
+mod modes;
+mod predictions;
+mod scaling;
+mod simulation;
+mod storage;
+mod topologies;

@@ -1,0 +1,120 @@
+//! What is kept, and what happens when it cannot be.
+
+use std::path::{Path, PathBuf};
+
+use orientstream_sidecar::{Migration, Store};
+use orientstream_spec::TuningMode;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{Connection, SqliteConnection};
+
+use crate::simulation::MIGRATIONS;
+use crate::topologies::{BOLT, lookup};
+
+fn new_file() -> (tempfile::TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("tuning.sqlite");
+    (folder, file)
+}
+
+fn open(file: &Path) -> Store {
+    Store::open(Some(file), MIGRATIONS).unwrap()
+}
+
+/// Runs `sql` on a connection of its own, and returns the first column.
+fn query(file: &Path, sql: &'static str) -> Vec<i64> {
+    use sqlx::Row;
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        let options = SqliteConnectOptions::new().filename(file).create_if_missing(true);
+        let mut connection = SqliteConnection::connect_with(&options).await.unwrap();
+        let rows = sqlx::raw_sql(sql).fetch_all(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+        rows.iter().map(|row| row.get(0)).collect()
+    })
+}
+
+#[test]
+fn samples_features_decisions_and_measurements_are_stored() {
+    let (_folder, file) = new_file();
+    let run = lookup(&[(12, 100.0)]).tuned_with(open(&file));
+    assert_eq!(open(&file).recent_samples(&run.topology, 100).unwrap(), run.samples);
+    assert_eq!(query(&file, "SELECT count(*) FROM samples, json_each(features)"), [4 * 12]);
+    let checked = query(&file, "SELECT count(*) FROM decisions WHERE applied AND measured IS NOT NULL");
+    assert_eq!(checked, [run.redeploy_times().len() as i64]);
+    assert_ne!(checked, [0]);
+}
+
+#[test]
+fn samples_are_stored_with_tuning_off() {
+    let (_folder, file) = new_file();
+    let mut simulation = lookup(&[(3, 30.0)]);
+    simulation.topology.mode = TuningMode::Off;
+    simulation.tuned_with(open(&file));
+    assert_eq!(query(&file, "SELECT count(*) FROM samples"), [3]);
+}
+
+#[test]
+fn a_restart_knows_the_costs_of_the_same_shape_only() {
+    let executors_after_restart = |kind: &str| {
+        let (_folder, file) = new_file();
+        lookup(&[(5, 30.0)]).tuned_with(open(&file));
+        let mut restarted = lookup(&[(1, 400.0)]);
+        restarted.topology.operators[BOLT].kind = kind.into();
+        // No block has been finished yet, so only stored samples can tell what a lookup costs.
+        restarted.meddle =
+            Some(Box::new(|_, sample| sample.operators[BOLT].executors.fill(Default::default())));
+        restarted.tuned_with(open(&file)).configuration.parallelism["owner"]
+    };
+    assert!(executors_after_restart("http_lookup") > 8);
+    assert_eq!(executors_after_restart("another"), 1);
+}
+
+#[test]
+fn old_samples_are_pruned() {
+    let (_folder, file) = new_file();
+    let store = open(&file);
+    query(
+        &file,
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10500)
+         INSERT INTO samples SELECT i, iif(i = 1, 'another', 'enrich'), '', 0, '', '' FROM n",
+    );
+    lookup(&[(1, 30.0)]).tuned_with(store);
+    assert_eq!(query(&file, "SELECT count(*) FROM samples GROUP BY topology ORDER BY topology"), [1, 10_000]);
+    assert_eq!(query(&file, "SELECT count(*) FROM samples WHERE shape != ''"), [1]);
+}
+
+#[test]
+fn a_failing_store_is_reported_once_and_tuning_goes_on() {
+    let (_folder, file) = new_file();
+    let store = open(&file);
+    query(&file, "DROP TABLE samples");
+    let run = lookup(&[(70, 400.0)]).tuned_with(store);
+    assert_eq!(run.lines("warning: tuning goes on").len(), 1);
+    assert!(run.worst_p99_ms(10..70) < 1000.0);
+}
+
+#[test]
+fn a_newer_database_is_refused_by_name() {
+    let (_folder, file) = new_file();
+    let future = Migration { version: 99, description: "future", sql: "CREATE TABLE future (id INTEGER)" };
+    drop(Store::open(Some(&file), &[MIGRATIONS, &[future]].concat()).unwrap());
+    let error = Store::open(Some(&file), MIGRATIONS).unwrap_err();
+    assert!(error.contains("tuning.sqlite was written by a newer") && error.contains("format 99"), "{error}");
+}
+
+#[test]
+fn a_file_that_is_no_database_is_refused_and_left_alone() {
+    let (_folder, file) = new_file();
+    let notes = "some notes\n".repeat(100);
+    std::fs::write(&file, &notes).unwrap();
+    assert!(Store::open(Some(&file), MIGRATIONS).unwrap_err().contains("tuning.sqlite"));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), notes);
+}
+
+#[test]
+fn a_database_of_format_1_opens_on_one_thread_and_is_read_on_another() {
+    let (_folder, file) = new_file();
+    query(&file, include_str!("../fixtures/format-1.sql"));
+    let mut store = open(&file);
+    let samples = std::thread::spawn(move || store.recent_samples(&lookup(&[]).topology, 10)).join().unwrap();
+    assert_eq!(samples.unwrap().iter().map(|sample| sample.rate()).collect::<Vec<_>>(), [100.0]);
+}

@@ -12,6 +12,11 @@ impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }
+
+    /// Names the component that `operator` belongs to.
+    pub(crate) fn within(self, operator: &str) -> Self {
+        Self(format!("`{}`: {}", operator.split('/').next().unwrap_or_default(), self.0))
+    }
 }
 
 impl fmt::Display for Failure {

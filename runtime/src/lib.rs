@@ -2,14 +2,21 @@
 
 mod bolt;
 mod context;
+mod engine;
 mod failure;
+mod keys;
 mod output;
 mod plan;
 mod spout;
+mod system;
+mod topology;
 
 pub use bolt::{Bolt, Ending, GroupState};
 pub use context::{Context, Notify, Stop};
 pub use failure::Failure;
+pub use keys::{Grouped, Keys, hash_key, key_group};
 pub use output::Output;
 pub use plan::{Body, Input, MakeBolt, OpenBolt, OpenSpout, Operator, Plan, Route, Traits};
 pub use spout::{Arrivals, Cut, Inlet, Position, Read, SourceBlock, Spout};
+pub use system::machine;
+pub use topology::{Handle, Outcome, Topology};

@@ -23,10 +23,9 @@ impl Output {
         }
     }
 
-    /// Emits records that could not be processed, and counts them as dead letters.
-    pub fn emit_dead_letters(&mut self, stream: usize, batch: RecordBatch) {
-        self.dead_letters += batch.num_rows() as u64;
-        self.emit_on(stream, batch);
+    /// Counts records that could not be processed.
+    pub fn count_dead_letters(&mut self, records: usize) {
+        self.dead_letters += records as u64;
     }
 
     /// Says that the block's effect waits for the next flush. The runtime flushes in time for the SLO,

@@ -42,8 +42,6 @@ pub enum Body {
     Spout(OpenSpout),
     Bolt(OpenBolt),
     Sink(OpenBolt),
-    /// A sink for dead letters, which counts as neither output nor latency.
-    SideSink(OpenBolt),
 }
 
 /// How an operator must be run.
@@ -104,7 +102,7 @@ impl Operator {
         let role = match self.body {
             Body::Spout(_) => Role::Reader,
             Body::Bolt(_) => Role::Bolt,
-            Body::Sink(_) | Body::SideSink(_) => Role::Sink,
+            Body::Sink(_) => Role::Sink,
         };
         let all_are = |route: Route| self.inputs.iter().all(|input| input.route == route);
         let routing = match () {

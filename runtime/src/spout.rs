@@ -13,6 +13,11 @@ pub trait Spout: Send {
     /// records that it has gathered.
     fn read(&mut self, cut: &Cut) -> Result<Read, Failure>;
 
+    /// After a stop, hands over what it has taken from a source that cannot be read again.
+    fn remainder(&mut self) -> Result<Option<SourceBlock>, Failure> {
+        Ok(None)
+    }
+
     /// The part that other threads use while `read` waits or is held back.
     fn inlet(&self) -> Arc<dyn Inlet>;
 }

@@ -1,0 +1,330 @@
+//! Which executor may run what, and when. These are plain decisions over the nodes, with no threads.
+//!
+//! - An ordered operator gets a block only when nothing before it is left upstream.
+//! - An executor waits while a consumer is full of earlier blocks. The earliest block anywhere is thus
+//!   never held back, so the topology cannot deadlock.
+//! - Among those that may run, the earliest goes first, which carries a block to the sinks while it is
+//!   still in the cache.
+
+use std::time::{Duration, Instant};
+
+use orientstream_spec::Role;
+use orientstream_spec::ibloc::Budget;
+
+use super::block::{Block, Order};
+use super::node::{Marker, Node};
+use super::routing::Target;
+use super::task::{Outbox, Tally, Task, Work};
+use crate::Failure;
+
+/// An executor takes further blocks into the same turn until it has this many rows.
+const ROWS_WORTH_A_TURN: usize = 2048;
+/// A small block's time is mostly fixed cost, so it must never be taken as a reason for smaller ones.
+const ROWS_ALWAYS_ALLOWED: f64 = 1024.0;
+/// The rows let through to a slow operator before its cost is known.
+const ROWS_BEFORE_MEASURING: f64 = 16.0;
+
+pub struct Flow {
+    pub nodes: Vec<Node>,
+    pub budget: Budget,
+    pub queue_bytes: usize,
+    pub groups: usize,
+    next_block: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Blocks,
+    Flush,
+    Tick,
+    Pass(Marker),
+}
+
+enum Choice {
+    Idle,
+    Blocked,
+    Run(Order, Step),
+}
+
+impl Flow {
+    pub fn new(nodes: Vec<Node>, budget: Budget, queue_bytes: usize, groups: usize) -> Self {
+        Self { nodes, budget, queue_bytes, groups, next_block: 0 }
+    }
+
+    /// A position after everything so far.
+    pub fn new_position(&mut self) -> Order {
+        self.next_block += 1;
+        Order { block: self.next_block - 1, part: 0 }
+    }
+
+    /// Places a marker after everything so far, in every operator.
+    pub fn mark(&mut self, marker: Marker) -> Order {
+        let order = self.new_position();
+        self.nodes
+            .iter_mut()
+            .filter(|node| node.role != Role::Reader)
+            .for_each(|it| it.markers.push_back((order, marker)));
+        order
+    }
+
+    pub fn all_have_passed(&self, marker: Order) -> bool {
+        self.nodes.iter().all(|node| node.markers.front().is_none_or(|(order, _)| *order > marker))
+    }
+
+    /// Brings frontiers, resizes and estimates up to date.
+    pub fn advance(&mut self, now: Instant) -> Result<(), Failure> {
+        let mut emits_from = Vec::with_capacity(self.nodes.len());
+        for node in &mut self.nodes {
+            let upstream = node.inputs.iter().map(|input| emits_from[input.operator]).min();
+            node.frontier = upstream.unwrap_or(Order { block: self.next_block, part: 0 });
+            pass_empty_barriers(node);
+            node.settle(self.groups, now)?;
+            emits_from
+                .push(node.oldest_unfinished().map_or(node.frontier, |oldest| oldest.min(node.frontier)));
+        }
+        (0..self.nodes.len()).rev().for_each(|index| self.estimate(index));
+        Ok(())
+    }
+
+    fn estimate(&mut self, index: usize) {
+        let node = &self.nodes[index];
+        let own = match (node.estimate.seconds_per_record(), node.traits.slow_per_record) {
+            (Some(seconds), true) => seconds / node.active as f64,
+            (Some(seconds), false) => seconds.min(self.budget.queue / ROWS_ALWAYS_ALLOWED),
+            (None, true) => self.budget.queue / ROWS_BEFORE_MEASURING,
+            (None, false) => 0.0,
+        };
+        let (mut drain, mut onward) = (own, 0.0f64);
+        for (number, (consumer, _)) in node.consumers.iter().enumerate() {
+            let (share, next) = (node.estimate.selectivity(number), &self.nodes[*consumer].estimate);
+            drain = drain.max(share * next.drain_seconds);
+            onward = onward.max(share * next.path_seconds);
+        }
+        let estimate = &mut self.nodes[index].estimate;
+        (estimate.drain_seconds, estimate.path_seconds) = (drain, own + onward);
+    }
+
+    /// Whether a consumer of `node` is full of blocks from before `order`.
+    pub fn is_blocked(&self, node: usize, order: Option<Order>) -> bool {
+        self.nodes[node].consumers.iter().map(|(consumer, _)| &self.nodes[*consumer]).any(|consumer| {
+            let work = consumer.queued_rows() as f64 * consumer.estimate.drain_seconds;
+            (consumer.queued_bytes() >= self.queue_bytes || work >= self.budget.queue)
+                && order.is_none_or(|order| consumer.oldest_queued().is_some_and(|oldest| oldest < order))
+        })
+    }
+
+    fn choose(&self, index: usize, number: usize, now: Instant) -> Choice {
+        let (node, executor) = (&self.nodes[index], &self.nodes[index].executors[number]);
+        if executor.running.is_some() {
+            return Choice::Idle;
+        }
+        let (block, marker) = (next_block(node, number), node.markers.get(executor.passed).copied());
+        let resizing = node.resizing_to.is_some();
+        let leaving = number >= node.active;
+        let own_time =
+            [block, marker.map(|(order, _)| order)].into_iter().flatten().fold(node.frontier, Order::min);
+        let (order, step) = match (block.filter(|order| may_take(node, number, *order)), marker) {
+            _ if !resizing && executor.held.is_some_and(|(_, due)| leaving || due <= now) => {
+                (own_time, Step::Flush)
+            }
+            _ if !resizing
+                && !leaving
+                && !node.finishing
+                && executor.next_tick.is_some_and(|due| due <= now) =>
+            {
+                (own_time, Step::Tick)
+            }
+            (Some(order), _) => (order, Step::Blocks),
+            (None, Some((order, marker))) if may_pass(node, number, order) => {
+                return Choice::Run(order, Step::Pass(marker));
+            }
+            _ => return Choice::Idle,
+        };
+        if !resizing && self.is_blocked(index, Some(order)) {
+            Choice::Blocked
+        } else {
+            Choice::Run(order, step)
+        }
+    }
+
+    /// Starts the earliest task among the operators that wait, or among those that compute.
+    pub fn start_next(&mut self, waits: bool, now: Instant) -> Option<Task> {
+        let mut best: Option<(Order, Step, usize, usize)> = None;
+        for index in (0..self.nodes.len()).rev() {
+            if self.nodes[index].traits.waits != waits || self.nodes[index].role == Role::Reader {
+                continue;
+            }
+            for number in 0..self.nodes[index].executors.len() {
+                let choice = self.choose(index, number, now);
+                let executor = &mut self.nodes[index].executors[number];
+                executor.unblock(now);
+                match choice {
+                    Choice::Blocked => executor.blocked_since = Some(now),
+                    Choice::Run(order, step) if best.is_none_or(|best| order < best.0) => {
+                        best = Some((order, step, index, number))
+                    }
+                    Choice::Run(..) | Choice::Idle => {}
+                }
+            }
+        }
+        best.map(|(order, step, index, number)| self.start(index, number, order, step, now))
+    }
+
+    fn start(&mut self, index: usize, number: usize, order: Order, step: Step, now: Instant) -> Task {
+        // Output at the very end of the order needs a position that no later block can share.
+        self.next_block = self.next_block.max(order.block + 1);
+        let (outbox, task_seconds) = (self.outbox(index), self.budget.task);
+        let node = &mut self.nodes[index];
+        let (work, reached, age) = match step {
+            Step::Blocks => {
+                let blocks = take_blocks(node, number, task_seconds);
+                let last = blocks.last().map_or(order, |block| block.stamp.order);
+                let age = blocks.iter().fold(None, |age, block| Some(block.stamp.age.merge(age)));
+                (Work::Blocks(blocks), last.next(), age)
+            }
+            Step::Flush => (Work::Flush, order, None),
+            Step::Tick => {
+                let next_tick = &mut node.executors[number].next_tick;
+                // Ticks that were missed are not made up for.
+                *next_tick =
+                    next_tick.zip(node.traits.tick).map(|(due, tick)| (due + tick).max(now + tick / 2));
+                (Work::Tick, order, None)
+            }
+            Step::Pass(marker) => {
+                node.finishing |= matches!(marker, Marker::Finish(_));
+                (Work::Pass(marker), order.next(), None)
+            }
+        };
+        node.reached = node.reached.max(reached);
+        let executor = &mut node.executors[number];
+        (executor.running, executor.started) = (Some((order, age)), Some(now));
+        let bolt = executor.bolt.take().expect("an executor that is not running has its bolt");
+        let (held, is_sink) = (executor.held.map(|(age, _)| age), node.role == Role::Sink);
+        Task {
+            node: index,
+            executor: number,
+            bolt,
+            work,
+            order,
+            held,
+            is_sink,
+            ordered: node.traits.ordered,
+            outbox,
+        }
+    }
+
+    pub fn outbox(&self, index: usize) -> Outbox {
+        let target = |&(node, input): &(usize, usize)| {
+            let consumer: &Node = &self.nodes[node];
+            let crate::Input { stream, route, .. } = consumer.inputs[input].clone();
+            Target { node, input, stream, route, executors: consumer.active }
+        };
+        let targets = self.nodes[index].consumers.iter().map(target).collect();
+        Outbox { targets, groups: self.groups, parcels: Vec::new(), records: 0 }
+    }
+
+    /// Takes back a task's executor and queues its output.
+    pub fn finish(&mut self, task: Task, tally: &Tally, now: Instant) -> Result<(), Failure> {
+        let node = &mut self.nodes[task.node];
+        let executor = &mut node.executors[task.executor];
+        let due = executor.held.map_or(now + Duration::from_secs_f64(self.budget.stage), |(_, due)| due);
+        executor.held = task.held.map(|age| (age, due));
+        (executor.bolt, executor.running) = (Some(task.bolt), None);
+        if let Work::Pass(_) = task.work {
+            executor.passed += 1;
+            node.drop_passed_markers();
+        }
+        self.account(task.node, task.executor, task.outbox, tally)
+    }
+
+    /// Records what an executor did and queues its output.
+    pub fn account(
+        &mut self,
+        index: usize,
+        number: usize,
+        outbox: Outbox,
+        tally: &Tally,
+    ) -> Result<(), Failure> {
+        let node = &mut self.nodes[index];
+        let period = &mut node.executors[number].period;
+        period.busy_seconds += tally.busy_seconds;
+        period.cpu_seconds += tally.cpu_seconds;
+        period.blocks += tally.blocks as u64;
+        period.records_in += tally.records as u64;
+        period.records_out += outbox.records as u64;
+        period.state_bytes = tally.state_bytes as u64;
+        node.period.dead_letters += tally.output.dead_letters;
+        node.period.retries += tally.output.retries;
+        let emitted = node.consumers.iter().map(|consumer| {
+            let parcels =
+                outbox.parcels.iter().filter(|parcel| (parcel.node, parcel.block.input) == *consumer);
+            parcels.map(|parcel| parcel.block.rows()).sum()
+        });
+        node.estimate.observe(tally.busy_seconds, tally.records, emitted);
+        outbox.parcels.into_iter().try_for_each(|parcel| self.nodes[parcel.node].deliver(parcel, self.groups))
+    }
+
+    /// The next flush or tick that is not yet due.
+    pub fn next_deadline(&self, now: Instant) -> Option<Instant> {
+        let executors = self.nodes.iter().flat_map(|node| &node.executors);
+        executors
+            .flat_map(|it| [it.held.map(|(_, due)| due), it.next_tick])
+            .flatten()
+            .filter(|due| *due > now)
+            .min()
+    }
+}
+
+fn next_block(node: &Node, number: usize) -> Option<Order> {
+    let shared = node.shared.head().filter(|_| number < node.active);
+    shared.into_iter().chain(node.executors[number].queue.head()).min()
+}
+
+fn may_take(node: &Node, number: usize, block: Order) -> bool {
+    node.markers.get(node.executors[number].passed).is_none_or(|(marker, _)| block <= *marker)
+        && (!node.traits.ordered || block < node.frontier)
+        && (node.resizing_to.is_none() || block < node.reached)
+}
+
+fn may_pass(node: &Node, number: usize, marker: Order) -> bool {
+    marker < node.frontier
+        && next_block(node, number).is_none_or(|block| block > marker)
+        && (node.resizing_to.is_none() || marker < node.reached)
+}
+
+/// An executor that holds nothing needs no turn to pass a barrier.
+fn pass_empty_barriers(node: &mut Node) {
+    if node.markers.is_empty() {
+        return;
+    }
+    for number in 0..node.executors.len() {
+        while let Some(&(order, Marker::Barrier)) = node.markers.get(node.executors[number].passed)
+            && node.executors[number].running.is_none()
+            && node.executors[number].held.is_none()
+            && may_pass(node, number, order)
+        {
+            node.executors[number].passed += 1;
+            node.reached = node.reached.max(order.next());
+        }
+    }
+    node.drop_passed_markers();
+}
+
+fn take_blocks(node: &mut Node, number: usize, task_seconds: f64) -> Vec<Block> {
+    let slice = node.traits.slow_per_record.then(|| {
+        let affordable = node.estimate.seconds_per_record().map_or(1.0, |seconds| task_seconds / seconds);
+        (affordable as usize).min(node.queued_rows().div_ceil(node.active)).max(1)
+    });
+    let wanted = slice.unwrap_or(if node.role == Role::Sink { usize::MAX } else { ROWS_WORTH_A_TURN });
+    let (mut blocks, mut rows) = (Vec::new(), 0);
+    while rows < wanted
+        && let Some(order) = next_block(node, number).filter(|order| may_take(node, number, *order))
+    {
+        let own = &mut node.executors[number].queue;
+        let queue = if own.head() == Some(order) { own } else { &mut node.shared };
+        blocks.extend(
+            queue.pop(slice.map_or(usize::MAX, |slice| slice - rows)).inspect(|block| rows += block.rows()),
+        );
+    }
+    blocks
+}

@@ -1,0 +1,225 @@
+//! The running topology. All of its bookkeeping is behind one lock, which is taken a few times a block
+//! and never while a bolt works.
+
+mod block;
+mod clock;
+mod flow;
+mod latency;
+mod node;
+mod pool;
+mod queue;
+mod reader;
+mod resize;
+mod routing;
+mod sampler;
+mod start;
+mod task;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use orientstream_spec::{Configuration, Description, Redeploy, Role, Sample};
+use parking_lot::{Condvar, Mutex};
+
+use self::block::Order;
+use self::flow::Flow;
+use self::latency::Latencies;
+use self::node::Marker;
+use self::pool::{Pool, PoolKind};
+use self::reader::Source;
+use crate::{Ending, Failure, Stop};
+
+/// The most recent redeploys that a run remembers.
+const REDEPLOYS_KEPT: usize = 10_000;
+
+pub struct Engine {
+    pub description: Description,
+    started: Instant,
+    state: Mutex<State>,
+    /// One redeploy at a time.
+    redeploying: Mutex<()>,
+    stop_reading: Stop,
+    abort: Stop,
+    /// For each pool.
+    work_ready: [Condvar; 2],
+    /// For each source.
+    room: Vec<Condvar>,
+    /// Wakes the clock.
+    alarm: Condvar,
+    /// A sample was taken, or a resize or the run has ended.
+    changed: Condvar,
+}
+
+struct State {
+    flow: Flow,
+    pools: [Pool; 2],
+    sources: Vec<Source>,
+    configuration: Configuration,
+    redeploys: Vec<Redeploy>,
+    redeployed: bool,
+    /// A redeploy waits for resizes, and this is when the last of them ended.
+    resized_at: Option<Option<Instant>>,
+    latencies: Latencies,
+    samples: VecDeque<Sample>,
+    samples_taken: usize,
+    sampling: bool,
+    clock_wakes_at: Instant,
+    moved_since_barrier: bool,
+    /// Every spout that has finished did so at the end of its input.
+    all_exhausted: bool,
+    stopping: Ending,
+    finish: Option<Order>,
+    failure: Option<Failure>,
+    ended: bool,
+}
+
+impl Engine {
+    /// Starts whatever can run now. Every change to the state ends with this. `caller` is the pool whose
+    /// thread is calling, and will take a task itself.
+    fn dispatch(self: &Arc<Self>, state: &mut State, now: Instant, caller: Option<PoolKind>) {
+        if !state.ended
+            && let Err(failure) = self.try_dispatch(state, now, caller)
+        {
+            self.fail(state, failure);
+        }
+    }
+
+    fn try_dispatch(
+        self: &Arc<Self>,
+        state: &mut State,
+        now: Instant,
+        caller: Option<PoolKind>,
+    ) -> Result<(), Failure> {
+        if state.finish.is_none() && state.sources.iter().all(|source| !source.reading) {
+            let ending = if state.all_exhausted { Ending::InputEnded } else { state.stopping };
+            state.finish = Some(state.flow.mark(Marker::Finish(ending)));
+        }
+        state.flow.advance(now)?;
+        if state.finish.is_some_and(|finish| state.flow.all_have_passed(finish)) {
+            self.end(state);
+            return Ok(());
+        }
+        if state.resized_at == Some(None) && state.flow.nodes.iter().all(|node| node.resizing_to.is_none()) {
+            state.resized_at = Some(Some(Instant::now()));
+            self.changed.notify_all();
+        }
+        let waiting = state.flow.nodes.iter().filter(|node| node.traits.waits && node.role != Role::Reader);
+        state.pools[PoolKind::Waiting as usize].size = waiting.map(|node| node.executors.len()).sum();
+        state.pools[PoolKind::Computing as usize].size = state.configuration.threads as usize;
+        // Starting a task makes room in a queue, which may let the other pool go on.
+        let mut started = true;
+        while std::mem::take(&mut started) {
+            for kind in [PoolKind::Waiting, PoolKind::Computing] {
+                let pool = &mut state.pools[kind as usize];
+                while let Some(task) =
+                    pool.has_room().then(|| state.flow.start_next(kind == PoolKind::Waiting, now)).flatten()
+                {
+                    pool.ready.push_back(task);
+                    started = true;
+                }
+            }
+        }
+        for kind in [PoolKind::Waiting, PoolKind::Computing] {
+            self.staff(&mut state.pools[kind as usize], kind, caller == Some(kind))?;
+        }
+        for (source, room) in state.sources.iter().zip(&self.room) {
+            if source.waiting_for_room && !state.flow.is_blocked(source.node, None) {
+                room.notify_one();
+            }
+        }
+        if let Some(due) = state.flow.next_deadline(now).filter(|due| *due < state.clock_wakes_at) {
+            state.clock_wakes_at = due;
+            self.alarm.notify_one();
+        }
+        Ok(())
+    }
+
+    fn fail(&self, state: &mut State, failure: Failure) {
+        if !state.ended {
+            state.failure = Some(failure);
+            self.abort.request();
+            self.end(state);
+        }
+    }
+
+    fn end(&self, state: &mut State) {
+        state.ended = true;
+        state.pools.iter_mut().for_each(|pool| pool.ready.clear());
+        self.stop_reading.request();
+        for sleepers in self.work_ready.iter().chain(&self.room).chain([&self.alarm, &self.changed]) {
+            sleepers.notify_all();
+        }
+    }
+
+    pub fn stop(&self, ending: Ending) {
+        let mut state = self.state.lock();
+        state.stopping = ending;
+        self.stop_reading.request();
+        self.room.iter().for_each(|room| _ = room.notify_all());
+    }
+
+    pub fn abort(&self) {
+        self.fail(&mut self.state.lock(), Failure::new("aborted before all that was read had been finished"));
+    }
+
+    pub fn configuration(&self) -> Configuration {
+        self.state.lock().configuration.clone()
+    }
+
+    /// Waits for the sample after the `seen` first. One that has fallen behind skips to those still kept.
+    pub fn sample_after(&self, seen: &mut usize) -> Option<Sample> {
+        let mut state = self.state.lock();
+        while state.samples_taken == *seen && state.sampling {
+            self.changed.wait(&mut state);
+        }
+        let forgotten = state.samples_taken - state.samples.len();
+        let sample = state.samples.get(seen.saturating_sub(forgotten))?.clone();
+        *seen = forgotten.max(*seen) + 1;
+        Some(sample)
+    }
+
+    pub fn redeploy(self: &Arc<Self>, to: &Configuration, reason: &str) -> Result<Redeploy, String> {
+        self.description.admits(to)?;
+        let _alone = self.redeploying.lock();
+        let requested = Instant::now();
+        let mut guard = self.state.lock();
+        let state = &mut *guard;
+        if state.ended {
+            return Err(ENDED.to_owned());
+        }
+        let from = std::mem::replace(&mut state.configuration, to.clone());
+        let (flow, began) = (&mut state.flow, Instant::now());
+        flow.queue_bytes = to.queue_bytes as usize;
+        let resized = flow
+            .nodes
+            .iter_mut()
+            .try_for_each(|it| it.resize(to.parallelism[&it.id] as usize, flow.groups, began));
+        state.resized_at = Some(None);
+        match resized {
+            Ok(()) => self.dispatch(state, began, None),
+            Err(failure) => self.fail(state, failure),
+        }
+        let dispatched = Instant::now();
+        while guard.resized_at == Some(None) && !guard.ended {
+            self.changed.wait(&mut guard);
+        }
+        let in_force = guard.resized_at.take().flatten().ok_or(ENDED)?.max(dispatched);
+        let redeploy = Redeploy {
+            at_seconds: (in_force - self.started).as_secs_f64(),
+            pause_ms: (in_force - began).as_secs_f64() * 1e3,
+            in_force_ms: (in_force - requested).as_secs_f64() * 1e3,
+            reason: reason.to_owned(),
+            from,
+            to: to.clone(),
+        };
+        if guard.redeploys.len() == REDEPLOYS_KEPT {
+            guard.redeploys.remove(0);
+        }
+        guard.redeploys.push(redeploy.clone());
+        guard.redeployed = true;
+        Ok(redeploy)
+    }
+}
+
+const ENDED: &str = "the topology has ended";

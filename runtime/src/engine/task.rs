@@ -1,0 +1,145 @@
+//! One turn of one executor. It runs outside the scheduler's lock and never waits for a queue.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+
+use super::block::{Age, Block, Order, Stamp};
+use super::node::Marker;
+use super::routing::{Parcel, Target, address};
+use crate::system::thread_cpu_seconds;
+use crate::{Bolt, Failure, Output};
+
+pub enum Work {
+    Blocks(Vec<Block>),
+    Flush,
+    Tick,
+    Pass(Marker),
+}
+
+pub struct Task {
+    pub node: usize,
+    pub executor: usize,
+    pub bolt: Box<dyn Bolt>,
+    pub work: Work,
+    /// The position of what it emits without a block to take one from.
+    pub order: Order,
+    /// The records whose effect the bolt holds.
+    pub held: Option<Age>,
+    pub is_sink: bool,
+    pub ordered: bool,
+    pub outbox: Outbox,
+}
+
+/// Gathers what a task emits, divided for its consumers.
+pub struct Outbox {
+    pub targets: Vec<Target>,
+    pub groups: usize,
+    pub parcels: Vec<Parcel>,
+    pub records: usize,
+}
+
+/// What a task did.
+#[derive(Default)]
+pub struct Tally {
+    pub busy_seconds: f64,
+    pub cpu_seconds: f64,
+    pub blocks: usize,
+    pub records: usize,
+    /// For a sink, what it has made visible.
+    pub delivered: Vec<Age>,
+    pub output: Output,
+    pub state_bytes: usize,
+    pub failure: Option<Failure>,
+}
+
+impl Outbox {
+    pub fn send(&mut self, stream: usize, batch: RecordBatch, stamp: Stamp) -> Result<(), Failure> {
+        self.records += batch.num_rows();
+        let block = Block { bytes: batch.get_array_memory_size(), batch, stamp, input: 0 };
+        address(&block, stream, &self.targets, self.groups, &mut self.parcels)
+    }
+}
+
+/// Runs `work`, turning a panic into a failure.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Failure::new(format!(
+            "a fault in the program, please report it: {}",
+            message.unwrap_or("a panic")
+        )))
+    })
+}
+
+impl Task {
+    pub fn run(&mut self) -> Tally {
+        let (started, cpu_before) = (Instant::now(), thread_cpu_seconds());
+        let mut tally = Tally::default();
+        tally.failure = guarded(|| self.call_bolt(started, &mut tally)).err();
+        tally.cpu_seconds = thread_cpu_seconds() - cpu_before;
+        tally.busy_seconds = started.elapsed().as_secs_f64();
+        tally
+    }
+
+    fn call_bolt(&mut self, now: Instant, tally: &mut Tally) -> Result<(), Failure> {
+        let out = &mut tally.output;
+        let fresh = Stamp { order: self.order, span: 0, age: Age { oldest: now, newest: now, records: 1.0 } };
+        match &mut self.work {
+            Work::Blocks(blocks) => {
+                for block in std::mem::take(blocks) {
+                    self.bolt.process(block.input, &block.batch, out)?;
+                    self.forward(out, block.stamp)?;
+                    tally.blocks += 1;
+                    tally.records += block.rows();
+                    tally.delivered.extend(self.is_sink.then_some(block.stamp.age));
+                }
+                if self.is_sink {
+                    self.flush(out, fresh)?;
+                }
+            }
+            Work::Flush | Work::Pass(Marker::Barrier) => self.flush(out, fresh)?,
+            Work::Tick => {
+                self.bolt.tick(out)?;
+                self.forward(out, fresh)?;
+            }
+            &mut Work::Pass(Marker::Finish(ending)) => {
+                self.flush(out, fresh)?;
+                self.bolt.finish(ending, out)?;
+                self.forward(out, fresh)?;
+            }
+        }
+        tally.state_bytes = self.bolt.state_bytes();
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut Output, fresh: Stamp) -> Result<(), Failure> {
+        self.bolt.flush(out)?;
+        let age = self.held.take().unwrap_or(fresh.age);
+        self.forward(out, Stamp { age, ..fresh })
+    }
+
+    /// Sends on what one call emitted.
+    fn forward(&mut self, out: &mut Output, mut stamp: Stamp) -> Result<(), Failure> {
+        if std::mem::take(&mut out.held) {
+            self.held = Some(stamp.age.merge(self.held));
+        }
+        let emitted = out.take();
+        let count = emitted.len();
+        for (index, (stream, batch)) in emitted.into_iter().enumerate() {
+            let (mut own, rest) = stamp.split(1, count - index);
+            (own.age.oldest, own.age.newest) = (stamp.age.oldest, stamp.age.newest);
+            stamp.age.records = rest.age.records;
+            // Positions of their own keep the blocks in order through a shuffle. An ordered operator may
+            // get another block at the same position, whose output must not sort before these.
+            match self.ordered {
+                true => own.span = stamp.span,
+                false => (stamp.order, stamp.span) = (rest.order, rest.span),
+            }
+            self.outbox.send(stream, batch, own)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Starting, steering and awaiting a topology.
+
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use orientstream_spec::{Configuration, Description, Latency, Redeploy, Sample, Tunable};
+
+use crate::engine::Engine;
+use crate::{Ending, Failure, Notify, Plan};
+
+/// A running topology. Dropping it aborts the run.
+pub struct Topology {
+    engine: Arc<Engine>,
+    outcome: Receiver<Outcome>,
+}
+
+/// Steers a topology from any thread. Each handle gets every sample.
+#[derive(Clone)]
+pub struct Handle {
+    engine: Arc<Engine>,
+    samples_seen: usize,
+}
+
+/// The totals of a run.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub failure: Option<Failure>,
+    pub records_in: u64,
+    pub records_out: u64,
+    pub dead_letters: u64,
+    pub wall_seconds: f64,
+    /// Of the whole process, while the topology ran.
+    pub cpu_seconds: f64,
+    pub peak_memory_bytes: u64,
+    pub latency: Latency,
+    pub redeploys: Vec<Redeploy>,
+}
+
+impl Topology {
+    /// Returns once every source and sink is open.
+    pub fn start(plan: Plan, notify: Notify) -> Result<Self, Failure> {
+        Engine::start(plan, notify).map(|(engine, outcome)| Self { engine, outcome })
+    }
+
+    pub fn handle(&self) -> Handle {
+        Handle { engine: self.engine.clone(), samples_seen: 0 }
+    }
+
+    /// Waits until the input has ended, the topology has stopped, or it has failed.
+    pub fn wait(self) -> Outcome {
+        let lost = |_| Outcome {
+            failure: Some(Failure::new("a fault in the program ended its clock")),
+            ..Outcome::default()
+        };
+        self.outcome.recv().unwrap_or_else(lost)
+    }
+}
+
+impl Drop for Topology {
+    fn drop(&mut self) {
+        self.engine.abort();
+    }
+}
+
+impl Handle {
+    /// Stops reading, and finishes what was read.
+    pub fn stop(&self, ending: Ending) {
+        self.engine.stop(ending);
+    }
+
+    /// Ends the run at once, as a failure.
+    pub fn abort(&self) {
+        self.engine.abort();
+    }
+
+    pub fn configuration(&self) -> Configuration {
+        self.engine.configuration()
+    }
+}
+
+impl Tunable for Handle {
+    fn describe(&self) -> Description {
+        self.engine.description.clone()
+    }
+
+    fn sample(&mut self) -> Option<Sample> {
+        self.engine.sample_after(&mut self.samples_seen)
+    }
+
+    fn apply(&mut self, configuration: &Configuration, reason: &str) -> Result<Redeploy, String> {
+        self.engine.redeploy(configuration, reason)
+    }
+}

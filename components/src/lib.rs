@@ -1,1 +1,18 @@
-//! OrientStream's spouts, bolts, sinks and formats.
+//! OrientStream's spouts, bolts, sinks and formats, and the planner that joins them into a topology.
+
+mod aggregation;
+mod bolts;
+mod dead_letters;
+mod formats;
+mod places;
+mod plan;
+mod reference;
+mod registry;
+mod shape;
+mod sinks;
+mod spouts;
+mod sql;
+mod types;
+
+pub use plan::{Explanation, Loaded, Options, Rejected, load, load_bytes};
+pub use reference::reference;

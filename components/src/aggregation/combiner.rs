@@ -1,0 +1,60 @@
+//! Folds records before the shuffle, so that a key crosses it once for each flush and a hot key does no harm.
+
+use arrow::array::RecordBatch;
+use orientstream_runtime::{Bolt, Failure, Keys, Output, hash_key};
+
+use super::accumulators::Updates;
+use super::table::{Layout, Table};
+use crate::sql::Projection;
+
+/// Past this many keys the table no longer fits a cache, and combining costs more than it saves.
+const MAX_KEYS: usize = 1 << 17;
+const ROWS_PER_BLOCK: usize = 8192;
+
+pub struct Combiner {
+    arguments: Projection,
+    layout: Layout,
+    table: Table,
+    /// 0, 1, 2 and so on.
+    numbers: Vec<u32>,
+    entries: Vec<u32>,
+}
+
+impl Combiner {
+    pub fn new(arguments: Projection, layout: Layout) -> Self {
+        Self { table: Table::new(&layout), arguments, layout, numbers: Vec::new(), entries: Vec::new() }
+    }
+
+    fn count_up_to(&mut self, count: usize) {
+        self.numbers.extend(self.numbers.len() as u32..count as u32);
+    }
+}
+
+impl Bolt for Combiner {
+    fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
+        let Some(evaluated) = self.arguments.evaluate(batch, out)? else { return Ok(()) };
+        let batch = evaluated.into_block();
+        let (keys, rows) = (Keys::of(&batch, &self.layout.key_columns), batch.num_rows());
+        self.count_up_to(rows);
+        self.entries.clear();
+        self.entries
+            .extend((0..rows).map(|row| keys.get(row)).map(|key| self.table.keys.entry(key, hash_key(key))));
+        let updates = Updates { rows: &self.numbers[..rows], entries: &self.entries, retracted: None };
+        self.table.update(&self.layout, &batch, &updates)?;
+        out.hold();
+        if self.table.keys.entries() >= MAX_KEYS { self.flush(out) } else { Ok(()) }
+    }
+
+    fn flush(&mut self, out: &mut Output) -> Result<(), Failure> {
+        self.count_up_to(self.table.keys.entries());
+        for entries in self.numbers[..self.table.keys.entries()].chunks(ROWS_PER_BLOCK) {
+            out.emit(self.table.rows(&self.layout, entries)?);
+        }
+        self.table.clear();
+        Ok(())
+    }
+
+    fn state_bytes(&self) -> usize {
+        self.table.bytes()
+    }
+}

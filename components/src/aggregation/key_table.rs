@@ -1,0 +1,91 @@
+//! Gives each distinct key a small number, its *entry*, by which columns of state are indexed.
+
+use hashbrown::HashTable;
+use orientstream_runtime::hash_key;
+
+const INLINE_BYTES: usize = 22;
+
+/// Most keys are short enough to need no allocation of their own.
+enum Key {
+    Inline(u8, [u8; INLINE_BYTES]),
+    Boxed(Box<[u8]>),
+}
+
+impl Key {
+    fn new(bytes: &[u8]) -> Self {
+        let mut inline = [0; INLINE_BYTES];
+        let Some(start) = inline.get_mut(..bytes.len()) else { return Self::Boxed(bytes.into()) };
+        start.copy_from_slice(bytes);
+        Self::Inline(bytes.len() as u8, inline)
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Inline(length, bytes) => &bytes[..usize::from(*length)],
+            Self::Boxed(bytes) => bytes,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct KeyTable {
+    index: HashTable<u32>,
+    keys: Vec<Key>,
+    /// Entries whose keys were removed.
+    free: Vec<u32>,
+    boxed_bytes: usize,
+}
+
+impl KeyTable {
+    /// The entry of `key`, which is added if it is new. `hash` is its [`hash_key`].
+    #[inline]
+    pub fn entry(&mut self, key: &[u8], hash: u64) -> u32 {
+        match self.index.find(hash, |entry| self.keys[*entry as usize].bytes() == key) {
+            Some(entry) => *entry,
+            None => self.insert(key, hash),
+        }
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, key: &[u8], hash: u64) -> u32 {
+        let entry = self.free.pop().unwrap_or(self.keys.len() as u32);
+        match self.keys.get_mut(entry as usize) {
+            Some(reused) => *reused = Key::new(key),
+            None => self.keys.push(Key::new(key)),
+        }
+        self.boxed_bytes += if key.len() > INLINE_BYTES { key.len() } else { 0 };
+        self.index.insert_unique(hash, entry, |entry| hash_key(self.keys[*entry as usize].bytes()));
+        entry
+    }
+
+    pub fn key(&self, entry: u32) -> &[u8] {
+        self.keys[entry as usize].bytes()
+    }
+
+    /// Frees the entry for another key, so its state must be as new.
+    pub fn remove(&mut self, entry: u32) {
+        let key = std::mem::replace(&mut self.keys[entry as usize], Key::new(&[]));
+        if let Ok(found) = self.index.find_entry(hash_key(key.bytes()), |other| *other == entry) {
+            found.remove();
+            self.free.push(entry);
+            self.boxed_bytes -= if let Key::Boxed(bytes) = key { bytes.len() } else { 0 };
+        }
+    }
+
+    /// One more than the highest entry.
+    pub fn entries(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.index.clear();
+        self.keys.clear();
+        self.free.clear();
+        self.boxed_bytes = 0;
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.index.allocation_size() + self.keys.capacity() * size_of::<Key>() + self.boxed_bytes
+    }
+}

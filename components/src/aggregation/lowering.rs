@@ -1,0 +1,165 @@
+//! From SQL results to three steps: expressions over each record, folds of those, and expressions over
+//! the folds.
+
+use arrow::datatypes::DataType;
+use datafusion_common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion_common::{Result, plan_err};
+use datafusion_expr::expr::AggregateFunction;
+use datafusion_expr::{Expr, cast, ident, lit, when};
+
+use super::accumulators::Fold;
+use super::table::{FoldOf, Layout};
+use crate::shape::{FIRST_FIELD, Shape};
+use crate::sql::{Compiled, type_of};
+use crate::types::show_type;
+
+pub struct Aggregation {
+    pub(super) input: Shape,
+    /// Over each record: the key, and then the folds' arguments.
+    pub(super) arguments: Vec<(String, Compiled)>,
+    /// What `arguments` were compiled from.
+    sources: Vec<Expr>,
+    pub(super) layout: Layout,
+    /// Over the key and the folds: the key again, and then the results.
+    pub(super) results: Vec<(String, Compiled)>,
+}
+
+impl Aggregation {
+    pub fn new(input: &Shape, key: Vec<(String, Expr)>) -> Result<Self> {
+        let compile = |(name, expression): &(String, Expr)| {
+            Ok((name.clone(), Compiled::new(expression.clone(), input)?))
+        };
+        let arguments: Vec<_> = key.iter().map(compile).collect::<Result<_>>()?;
+        if let Some((name, _)) = arguments.iter().find(|(_, compiled)| compiled.data_type.is_nested()) {
+            return plan_err!("`{name}` is a list or has fields of its own, so it cannot be a key");
+        }
+        let layout = Layout {
+            key_columns: (FIRST_FIELD..FIRST_FIELD + key.len()).collect(),
+            key_types: arguments.iter().map(|(_, compiled)| compiled.data_type.clone()).collect(),
+            folds: Vec::new(),
+            retracts: input.key.is_some(),
+        };
+        let sources = key.iter().map(|(_, expression)| expression.clone()).collect();
+        let mut aggregation = Self { input: input.clone(), arguments, sources, layout, results: Vec::new() };
+        for (name, _) in key {
+            let compiled = Compiled::new(ident(&name), &aggregation.folded_shape())?;
+            aggregation.results.push((name, compiled));
+        }
+        Ok(aggregation)
+    }
+
+    /// Adds an output field, which is an expression over aggregates and the key.
+    pub fn add_result(&mut self, name: &str, expression: Expr) -> Result<()> {
+        let keys = self.layout.key_columns.len();
+        let lowered = expression.transform_down(|node| {
+            let replacement = match (self.sources[..keys].iter().position(|key| *key == node), node) {
+                (Some(key), _) => ident(&self.arguments[key].0),
+                (None, Expr::AggregateFunction(call)) => self.lower(name, call)?,
+                (None, Expr::Column(column)) => {
+                    return plan_err!(
+                        "`{}` is neither in the key nor inside an aggregate such as max()",
+                        column.name
+                    );
+                }
+                (None, other) => return Ok(Transformed::no(other)),
+            };
+            Ok(Transformed::new(replacement, true, TreeNodeRecursion::Jump))
+        });
+        let compiled = Compiled::new(lowered.data()?, &self.folded_shape())?;
+        self.results.push((name.to_owned(), compiled));
+        Ok(())
+    }
+
+    fn lower(&mut self, result: &str, AggregateFunction { func, params }: AggregateFunction) -> Result<Expr> {
+        let name = func.name();
+        let mut argument = match &params.args[..] {
+            _ if !["count", "sum", "min", "max", "avg"].contains(&name) => {
+                return plan_err!("`{name}` is not among the aggregates count, sum, min, max and avg");
+            }
+            [Expr::Literal(value, _)] if name == "count" && !value.is_null() && !params.distinct => None,
+            [argument] => Some(argument.clone()),
+            _ => return plan_err!("`{name}` takes one argument"),
+        };
+        if let Some(condition) = params.filter {
+            argument = Some(when(*condition, argument.unwrap_or(lit(1))).end()?);
+        }
+        let Some(argument) = argument else { return self.fold(result, Fold::Count, None) };
+        let kind = type_of(&argument, &self.input)?;
+        let mut fold = |fold| self.fold(result, fold, Some(argument.clone()));
+        match (name, params.distinct, &kind) {
+            ("count", false, _) => fold(Fold::Count),
+            _ if kind.is_nested() => plan_err!("`{name}` cannot take a value of type {}", show_type(&kind)),
+            ("count", true, _) => fold(Fold::CountDistinct),
+            ("min", ..) => fold(Fold::Min),
+            ("max", ..) => fold(Fold::Max),
+            _ if !kind.is_numeric() => {
+                plan_err!("`{name}` needs a number, and its argument is of type {}", show_type(&kind))
+            }
+            (_, true, _) => plan_err!("`{name}` cannot take DISTINCT"),
+            ("avg", ..) => {
+                Ok(cast(fold(Fold::Sum)?, DataType::Float64) / cast(fold(Fold::Count)?, DataType::Float64))
+            }
+            (_, _, DataType::Float64) => fold(Fold::Sum),
+            // A sum that does not fit fails this cast, and so never wraps.
+            (_, _, DataType::Decimal128(_, scale)) => {
+                Ok(cast(fold(Fold::Sum)?, DataType::Decimal128(38, *scale)))
+            }
+            _ => Ok(cast(fold(Fold::Sum)?, DataType::Int64)),
+        }
+    }
+
+    /// A reference to the fold's result. Equal folds and equal arguments are computed once.
+    fn fold(&mut self, result: &str, fold: Fold, argument: Option<Expr>) -> Result<Expr> {
+        let mut wanted = FoldOf { fold, column: None, argument_type: DataType::Null };
+        if let Some(argument) = argument {
+            let position =
+                self.sources.iter().position(|known| *known == argument).unwrap_or(self.sources.len());
+            if position == self.sources.len() {
+                self.arguments.push((result.to_owned(), Compiled::new(argument.clone(), &self.input)?));
+                self.sources.push(argument);
+            }
+            (wanted.column, wanted.argument_type) =
+                (Some(FIRST_FIELD + position), self.arguments[position].1.data_type.clone());
+        }
+        let folds = &mut self.layout.folds;
+        let position = folds.iter().position(|known| *known == wanted).unwrap_or(folds.len());
+        if position == folds.len() {
+            folds.push(wanted);
+        }
+        Ok(ident(fold_name(fold, position)))
+    }
+
+    /// The shape of a table's rows.
+    pub(super) fn folded_shape(&self) -> Shape {
+        let key =
+            self.arguments.iter().map(|(name, _)| name.clone()).zip(self.layout.key_types.iter().cloned());
+        let folds = self.layout.folds.iter().enumerate();
+        Shape::new(key.chain(
+            folds.map(|(index, it)| (fold_name(it.fold, index), it.fold.result_type(&it.argument_type))),
+        ))
+    }
+
+    pub(super) fn result_shape(&self) -> Shape {
+        Shape::new(self.results.iter().map(|(name, compiled)| (name.clone(), compiled.data_type.clone())))
+    }
+
+    /// The layout of a table that is fed another table's rows, if every fold can be combined.
+    pub(super) fn merging_layout(&self) -> Option<Layout> {
+        let first_fold = FIRST_FIELD + self.layout.key_columns.len();
+        let folds = self.layout.folds.iter().enumerate().map(|(index, it)| {
+            Some(FoldOf {
+                fold: it.fold.merger()?,
+                column: Some(first_fold + index),
+                argument_type: it.fold.result_type(&it.argument_type),
+            })
+        });
+        Some(Layout {
+            folds: folds.collect::<Option<_>>().filter(|_| !self.layout.retracts)?,
+            ..self.layout.clone()
+        })
+    }
+}
+
+fn fold_name(fold: Fold, position: usize) -> String {
+    format!("{fold:?}#{position}").to_lowercase()
+}

@@ -1,0 +1,13 @@
+//! The steps between spouts and sinks.
+
+mod aggregate;
+mod filter;
+mod select;
+mod split;
+mod unite;
+
+pub use aggregate::Aggregate;
+pub use filter::Filter;
+pub use select::{Select, select_stage};
+pub use split::Split;
+pub use unite::unite;

@@ -1,0 +1,107 @@
+//! Records that could not be processed. Each goes to its component's `errors` stream, or to the log when
+//! nothing reads that stream, before the block that held it is done.
+
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
+use arrow::datatypes::{DataType, UInt64Type};
+use orientstream_runtime::{Failure, Output};
+use orientstream_spec::manifest::Secrets;
+use parking_lot::Mutex;
+
+use crate::formats::{JsonWriter, escape_bytes};
+use crate::places::Places;
+use crate::shape::{PLACE, RAW, Shape, block_of_fields};
+
+/// The number of the stream on which every stage emits its dead letters.
+pub const ERRORS: usize = 1;
+
+pub fn errors_shape() -> Shape {
+    Shape::new(["component", "place", "reason", "record"].map(|name| (name.to_owned(), DataType::Utf8View)))
+}
+
+/// A row of a block, and why it failed.
+pub type Fault = (usize, String);
+
+#[derive(Clone)]
+pub struct DeadLetters {
+    pub(crate) component: String,
+    pub(crate) places: Places,
+    pub(crate) secrets: Secrets,
+    /// `None` when the `errors` stream has a reader.
+    pub(crate) log: Option<Log>,
+}
+
+impl DeadLetters {
+    /// Reports rows of `batch`. A row that was read from a source keeps its bytes and place, and a
+    /// computed row is written as JSON.
+    pub fn report(
+        &self,
+        shape: &Shape,
+        batch: &RecordBatch,
+        faults: &[Fault],
+        out: &mut Output,
+    ) -> Result<(), Failure> {
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let places = batch.column(PLACE).as_primitive_opt::<UInt64Type>();
+        let place = |row| places.filter(|it| it.is_valid(row)).map(|it| self.places.show(it.value(row)));
+        let json = JsonWriter::of_present(shape, batch);
+        let record = |row| match batch.column(RAW).as_binary_view_opt().filter(|raw| raw.is_valid(row)) {
+            Some(raw) => escape_bytes(raw.value(row)).into_owned(),
+            None => json.text(batch, row),
+        };
+        let columns: [StringViewArray; 4] = [
+            faults.iter().map(|_| Some(&self.component)).collect(),
+            faults.iter().map(|(row, _)| place(*row).map(|place| self.secrets.mask(&place))).collect(),
+            faults.iter().map(|(_, reason)| Some(self.secrets.mask(reason))).collect(),
+            faults.iter().map(|(row, _)| Some(record(*row))).collect(),
+        ];
+        let letters = block_of_fields(columns.map(|column| Arc::new(column) as ArrayRef), faults.len());
+        out.count_dead_letters(faults.len());
+        match &self.log {
+            Some(log) => log.write(&errors_shape(), &letters),
+            None => {
+                out.emit_on(ERRORS, letters);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// A file of JSON lines that is created on first use, or standard error.
+#[derive(Clone)]
+pub struct Log {
+    path: Option<PathBuf>,
+    file: Arc<Mutex<Option<File>>>,
+}
+
+impl Log {
+    pub fn new(path: Option<PathBuf>) -> Self {
+        Self { path, file: Arc::default() }
+    }
+
+    pub fn write(&self, shape: &Shape, batch: &RecordBatch) -> Result<(), Failure> {
+        let (json, mut text) = (JsonWriter::of_present(shape, batch), Vec::new());
+        let rows = json.rows(batch);
+        for row in 0..batch.num_rows() {
+            rows.write(row, &mut text);
+            text.push(b'\n');
+        }
+        let Some(path) = &self.path else {
+            let written = std::io::stderr().lock().write_all(&text);
+            return written.map_err(|error| Failure::new(format!("cannot print dead letters: {error}")));
+        };
+        let cannot = |error| Failure::new(format!("cannot keep dead letters in {}: {error}", path.display()));
+        let mut file = self.file.lock();
+        let file = match &mut *file {
+            Some(file) => file,
+            None => file.insert(OpenOptions::new().create(true).append(true).open(path).map_err(cannot)?),
+        };
+        file.write_all(&text).and_then(|()| file.sync_data()).map_err(cannot)
+    }
+}

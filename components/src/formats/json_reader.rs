@@ -1,0 +1,221 @@
+//! JSON objects straight into columns, one record at a time. Fields that nothing reads are only skipped.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Fields};
+use jiter::{Jiter, JiterError, JiterErrorType, NumberAny, NumberInt, Peek};
+
+use super::column::{Column, Values};
+use crate::shape::placeholder;
+use crate::types::show_type;
+
+/// Gathers one block's rows.
+pub struct JsonReader {
+    fields: Fields,
+    columns: Vec<Column>,
+    wanted: Vec<bool>,
+    /// Whether any record has had each field.
+    seen: Vec<bool>,
+    rows: usize,
+}
+
+/// Why a record failed. Boxed, so that the path of good records moves only a pointer.
+type Refusal = Box<Reason>;
+
+enum Reason {
+    Syntax(JiterError),
+    Value { path: String, message: String },
+}
+
+impl From<JiterError> for Refusal {
+    fn from(error: JiterError) -> Self {
+        Box::new(Reason::Syntax(error))
+    }
+}
+
+fn bad_value(message: String) -> Refusal {
+    Box::new(Reason::Value { path: String::new(), message })
+}
+
+impl JsonReader {
+    /// A field that is not `wanted` becomes a placeholder, whatever the records hold there.
+    pub fn new(fields: &Fields, wanted: &[bool], rows: usize) -> Self {
+        let capacity = |wanted: &bool| if *wanted { rows } else { 0 };
+        let columns =
+            fields.iter().zip(wanted).map(|(it, wanted)| Column::new(it.data_type(), capacity(wanted)));
+        let seen = vec![false; fields.len()];
+        Self { fields: fields.clone(), columns: columns.collect(), wanted: wanted.to_vec(), seen, rows: 0 }
+    }
+
+    /// Adds a row, or says why `record` is bad and adds nothing.
+    pub fn push(&mut self, record: &[u8]) -> Result<(), String> {
+        let record = record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record);
+        let mut json = Jiter::new(record);
+        let mut object = Object {
+            fields: &self.fields,
+            columns: &mut self.columns,
+            wanted: &self.wanted,
+            seen: &mut self.seen,
+        };
+        match object.read(&mut json, self.rows).and_then(|()| Ok(json.finish()?)) {
+            Ok(()) => {
+                self.rows += 1;
+                Ok(())
+            }
+            Err(reason) => {
+                self.columns.iter_mut().for_each(|column| column.truncate(self.rows));
+                Err(explain(*reason, record))
+            }
+        }
+    }
+
+    /// Adds a row in which every field is null.
+    pub fn push_nulls(&mut self) {
+        self.columns
+            .iter_mut()
+            .zip(&self.wanted)
+            .filter(|(_, wanted)| **wanted)
+            .for_each(|(it, _)| it.push_null());
+        self.rows += 1;
+    }
+
+    pub fn seen(&self) -> &[bool] {
+        &self.seen
+    }
+
+    pub fn finish(self) -> Vec<ArrayRef> {
+        let columns = self.columns.into_iter().zip(self.wanted);
+        columns
+            .map(|(column, wanted)| if wanted { column.finish() } else { placeholder(self.rows) })
+            .collect()
+    }
+}
+
+fn explain(reason: Reason, record: &[u8]) -> String {
+    match reason {
+        Reason::Value { path, message } => format!("field `{path}`: {message}"),
+        Reason::Syntax(_) if record.len() > 5 && record[0] == 0 => {
+            "not JSON: it starts with a schema registry's five-byte frame".to_owned()
+        }
+        Reason::Syntax(JiterError { error_type: JiterErrorType::WrongType { actual, .. }, .. }) => {
+            format!("not a JSON object: it is of type {actual}")
+        }
+        Reason::Syntax(error) => format!("not valid JSON: {} at byte {}", error.error_type, error.index + 1),
+    }
+}
+
+struct Object<'a> {
+    fields: &'a Fields,
+    columns: &'a mut [Column],
+    /// Empty for a nested object, of which every field is wanted.
+    wanted: &'a [bool],
+    seen: &'a mut [bool],
+}
+
+impl Object<'_> {
+    fn wants(&self, field: usize) -> bool {
+        self.wanted.get(field).is_none_or(|wanted| *wanted)
+    }
+
+    /// The field that `key` names, and whether it is spelt exactly so.
+    #[inline]
+    fn find(&self, key: &str) -> Option<(usize, bool)> {
+        let mut alike = None;
+        for (index, field) in self.fields.iter().enumerate() {
+            let name = field.name();
+            if name.len() != key.len() {
+                continue;
+            }
+            if name == key {
+                return Some((index, true));
+            }
+            if name.eq_ignore_ascii_case(key) || !name.is_ascii() && name.to_lowercase() == key.to_lowercase()
+            {
+                alike = Some(alike.map_or(Some(index), |_| None));
+            }
+        }
+        alike.flatten().map(|index| (index, false))
+    }
+
+    fn read(&mut self, json: &mut Jiter, row: usize) -> Result<(), Refusal> {
+        let mut next = json.next_object()?.map(|key| self.find(key));
+        while let Some(found) = next {
+            if let Some(seen) = found.and_then(|(field, _)| self.seen.get_mut(field)) {
+                *seen = true;
+            }
+            // Of a repeated key the last counts, but another letter case never displaces a value.
+            match found
+                .filter(|(field, exact)| self.wants(*field) && (*exact || self.columns[*field].len() == row))
+            {
+                None => json.next_skip()?,
+                Some((field, _)) => {
+                    let column = &mut self.columns[field];
+                    if column.len() > row {
+                        column.truncate(row);
+                    }
+                    let peek = json.peek()?;
+                    read_value(json, peek, column)
+                        .map_err(|reason| within(self.fields[field].name(), reason))?;
+                }
+            }
+            next = json.next_key()?.map(|key| self.find(key));
+        }
+        for field in 0..self.columns.len() {
+            if self.wants(field) && self.columns[field].len() == row {
+                self.columns[field].push_null();
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn within(name: &str, mut reason: Refusal) -> Refusal {
+    if let Reason::Value { path, .. } = &mut *reason {
+        *path = if path.is_empty() { name.to_owned() } else { format!("{name}.{path}") };
+    }
+    reason
+}
+
+fn read_value(json: &mut Jiter, peek: Peek, column: &mut Column) -> Result<(), Refusal> {
+    let (row, start) = (column.len(), json.current_index());
+    match (peek, &mut column.values, &column.kind) {
+        (Peek::String, ..) => return column.push_text(json.known_str()?).map_err(bad_value),
+        (Peek::Null, ..) => {
+            json.known_null()?;
+            column.push_null();
+            return Ok(());
+        }
+        (Peek::Array, Values::List { ends, items }, _) => {
+            let mut next = json.known_array()?;
+            while let Some(peek) = next {
+                read_value(json, peek, items)?;
+                next = json.array_step()?;
+            }
+            ends.push(items.len() as i32);
+        }
+        (Peek::Object, Values::Struct(columns), DataType::Struct(fields)) => {
+            Object { fields, columns, wanted: &[], seen: &mut [] }.read(json, row)?;
+        }
+        (Peek::Array | Peek::Object, values, kind) if !matches!(values, Values::Text { .. }) => {
+            let found = if peek == Peek::Array { "a list" } else { "an object" };
+            return Err(bad_value(format!("expected {} and found {found}", show_type(kind))));
+        }
+        // Anything else is read from its JSON text, so no number passes through a float.
+        (_, values, kind) => {
+            json.known_skip(peek)?;
+            let text = json.slice_to_current(start);
+            match (values, kind, NumberAny::from_bytes(text, false)) {
+                (Values::Int64(values), DataType::Int64, Ok(NumberAny::Int(NumberInt::Int(value)))) => {
+                    values.push(value)
+                }
+                _ => {
+                    let text =
+                        std::str::from_utf8(text).map_err(|_| bad_value("it is not UTF-8".to_owned()))?;
+                    return column.push_text(text).map_err(bad_value);
+                }
+            }
+        }
+    }
+    column.valid.append_non_null();
+    Ok(())
+}

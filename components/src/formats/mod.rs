@@ -1,0 +1,34 @@
+//! Records as bytes, and back.
+
+mod column;
+mod decode;
+mod encode;
+mod json_reader;
+mod json_writer;
+mod scalars;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+pub use decode::{Decoding, InputFormat};
+pub use encode::{Encoder, OutputFormat, Row};
+pub use json_reader::JsonReader;
+pub use json_writer::JsonWriter;
+
+/// The largest record that is decoded.
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+
+/// Bytes as text, with `\xNN` for each byte that is not part of valid UTF-8.
+pub fn escape_bytes(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = std::str::from_utf8(bytes) {
+        return Cow::Borrowed(text);
+    }
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    Cow::Owned(text)
+}

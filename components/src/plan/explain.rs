@@ -1,0 +1,139 @@
+//! A planned topology as `explain` shows it.
+
+use std::fmt;
+
+use orientstream_runtime::Route;
+use orientstream_spec::manifest::{Manifest, Section};
+use orientstream_spec::units::{show_rate, show_seconds};
+use orientstream_spec::{Bounds, Slo};
+use serde::Serialize;
+
+use super::graph::{Graph, Planned, Wanted};
+use super::stage::Feed;
+use crate::dead_letters::ERRORS;
+use crate::types::show_type;
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    name: String,
+    slo: Slo,
+    operators: Vec<Operator>,
+}
+
+#[derive(Debug, Serialize)]
+struct Operator {
+    id: String,
+    component: String,
+    kind: &'static str,
+    parallelism: Bounds,
+    inputs: Vec<Input>,
+    fields: Vec<Field>,
+    /// The key of an updating stream.
+    key: Option<Vec<String>>,
+    /// For a sink.
+    guarantee: Option<&'static str>,
+}
+
+#[derive(Debug, Serialize)]
+struct Input {
+    from: String,
+    grouping: String,
+}
+
+#[derive(Debug, Serialize)]
+struct Field {
+    name: String,
+    r#type: String,
+    /// Whether anything downstream reads it.
+    used: bool,
+}
+
+impl Explanation {
+    /// `guarantee` is what every sink gets.
+    pub(super) fn new(manifest: &Manifest, graph: &Graph, guarantee: &'static str) -> Self {
+        let operator = |(planned, wanted): (&Planned, Wanted)| {
+            let shape = &planned.stage.outlets[0].shape;
+            let field = |column| Field {
+                name: shape.name(column).to_owned(),
+                r#type: show_type(shape.data_type(column)),
+                used: wanted[0].get(column) == Some(&true),
+            };
+            let is_sink = planned.section == Section::Sink && planned.stage.part.is_none();
+            Operator {
+                id: planned.id.clone(),
+                component: planned.component.clone(),
+                kind: planned.stage.kind,
+                parallelism: planned.bounds,
+                inputs: planned.stage.feeds.iter().map(|feed| Input::new(feed, graph)).collect(),
+                fields: shape.columns().map(field).collect(),
+                key: shape
+                    .key
+                    .as_ref()
+                    .map(|key| key.iter().map(|column| shape.name(*column).to_owned()).collect()),
+                guarantee: is_sink.then_some(guarantee),
+            }
+        };
+        let operators = graph.stages.iter().zip(graph.wanted()).map(operator).collect();
+        Self { name: manifest.secrets.mask(&manifest.name), slo: manifest.policy.slo(), operators }
+    }
+}
+
+impl Input {
+    fn new(feed: &Feed, graph: &Graph) -> Self {
+        let names = |columns: &[usize]| {
+            columns.iter().map(|it| feed.stream.shape.name(*it)).collect::<Vec<_>>().join(", ")
+        };
+        let grouping = match &feed.route {
+            Route::Shuffle => "shuffle".to_owned(),
+            Route::All => "all".to_owned(),
+            Route::Global => "global".to_owned(),
+            Route::Fields(columns) => format!("fields({})", names(columns)),
+            Route::PartialKey(columns) => format!("partial_key({})", names(columns)),
+            Route::Direct(column) => format!("direct({})", names(&[*column])),
+        };
+        let source = &graph.stages[feed.stream.stage];
+        let from = match feed.stream.number {
+            0 => source.id.clone(),
+            ERRORS => format!("{}.errors", source.id),
+            other => format!("{}.{}", source.id, source.stage.outlets[other].name),
+        };
+        Self { from, grouping }
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: p99 under {}", self.name, show_seconds(self.slo.latency_seconds))?;
+        match self.slo.throughput {
+            Some(rate) => writeln!(out, ", with room for {}", show_rate(rate))?,
+            None => writeln!(out)?,
+        }
+        for operator in &self.operators {
+            let executors = match operator.parallelism {
+                Bounds { max: 1, .. } => "1 executor".to_owned(),
+                Bounds { min, max, .. } if min == max => format!("{max} executors, pinned"),
+                Bounds { min, max, start } => format!("{min} to {max} executors, tuned from {start}"),
+            };
+            writeln!(out, "\n{} ({}; {executors})", operator.id, operator.kind)?;
+            for Input { from, grouping } in &operator.inputs {
+                writeln!(out, "  from       {from}, grouping {grouping}")?;
+            }
+            let field =
+                |it: &Field| format!("{} {}{}", it.name, it.r#type, if it.used { "" } else { " (unused)" });
+            if !operator.fields.is_empty() {
+                writeln!(
+                    out,
+                    "  emits      {}",
+                    operator.fields.iter().map(field).collect::<Vec<_>>().join(", ")
+                )?;
+            }
+            if let Some(key) = &operator.key {
+                writeln!(out, "  updating   by ({})", key.join(", "))?;
+            }
+            if let Some(guarantee) = operator.guarantee {
+                writeln!(out, "  guarantee  {guarantee}")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! The stages planned so far, and their translation into what the runtime runs.
+
+use orientstream_runtime::{Body, Context, Input, Operator};
+use orientstream_spec::Bounds;
+use orientstream_spec::manifest::{Problems, Secrets, Section};
+
+use super::files::Files;
+use super::stage::Work;
+use super::{Opening, Stage};
+use crate::dead_letters::{DeadLetters, ERRORS, Log};
+use crate::places::Places;
+
+pub struct Planned {
+    pub id: String,
+    pub component: String,
+    pub section: Section,
+    pub bounds: Bounds,
+    pub stage: Stage,
+}
+
+#[derive(Default)]
+pub struct Graph {
+    /// Every stage comes after its inputs.
+    pub stages: Vec<Planned>,
+    pub files: Files,
+    pub problems_if_stateful: Problems,
+    pub threads: u32,
+    pub key_groups: u32,
+}
+
+/// For each stream of a stage, which columns are read. An unread stream has no entries.
+pub type Wanted = Vec<Vec<bool>>;
+
+impl Graph {
+    /// Works back from the sinks to the columns that each stage must really produce.
+    pub fn wanted(&self) -> Vec<Wanted> {
+        let mut wanted: Vec<Wanted> =
+            self.stages.iter().map(|it| vec![Vec::new(); it.stage.outlets.len()]).collect();
+        for (index, Planned { stage, .. }) in self.stages.iter().enumerate().rev() {
+            let (upstream, own) = wanted.split_at_mut(index);
+            for feed in &stage.feeds {
+                let columns = &mut upstream[feed.stream.stage][feed.stream.number];
+                columns.resize(feed.stream.shape.width(), false);
+                let passed = stage.outlets.iter().zip(&own[0]).flat_map(|(outlet, wanted)| {
+                    outlet
+                        .needs
+                        .iter()
+                        .filter(|(output, _)| wanted.get(*output) == Some(&true))
+                        .map(|need| need.1)
+                });
+                stage.reads(feed).chain(passed).for_each(|column| columns[column] = true);
+            }
+        }
+        wanted
+    }
+
+    pub fn into_operators(self, secrets: &Secrets, log: &Log) -> Vec<Operator> {
+        let (places, wanted) = (Places::default(), self.wanted());
+        let operator = |(Planned { id, component, section, bounds, stage }, wanted): (Planned, Wanted)| {
+            let log = wanted[ERRORS].is_empty().then(|| log.clone());
+            let dead_letters =
+                DeadLetters { component, places: places.clone(), secrets: secrets.clone(), log };
+            let places = places.clone();
+            let body = match stage.work {
+                Work::Reader(open) => Body::Spout(Box::new(move |context| {
+                    open(&Opening { context, wanted, dead_letters, places })
+                })),
+                Work::Bolt(open) => {
+                    let open = Box::new(move |context: &Context| {
+                        open(&Opening { context, wanted, dead_letters, places })
+                    });
+                    if section == Section::Sink && stage.part.is_none() {
+                        Body::Sink(open)
+                    } else {
+                        Body::Bolt(open)
+                    }
+                }
+            };
+            let feeds = stage.feeds.into_iter();
+            let inputs = feeds.map(|it| Input {
+                operator: it.stream.stage,
+                stream: it.stream.number,
+                route: it.route,
+            });
+            Operator {
+                id,
+                kind: stage.kind.to_owned(),
+                inputs: inputs.collect(),
+                bounds,
+                traits: stage.traits,
+                body,
+            }
+        };
+        self.stages.into_iter().zip(wanted).map(operator).collect()
+    }
+}

@@ -1,0 +1,67 @@
+//! Every type of component. A new one is one file and one line here.
+
+use orientstream_spec::manifest::{Key, Section, Settings, Value, suggest};
+
+use crate::plan::Site;
+use crate::{bolts, sinks, spouts};
+
+/// A type of component, which is its own keys.
+pub trait ComponentType: Settings {
+    /// Whether it acts on `tick`.
+    const TICKS: bool = false;
+
+    /// Adds its stages to the topology. `None` comes with a problem, here or in an input.
+    fn plan(self, site: &mut Site) -> Option<()>;
+}
+
+pub struct Entry {
+    pub section: Section,
+    pub name: &'static str,
+    pub about: &'static str,
+    pub keys: fn() -> Vec<Key>,
+    plan: fn(&mut Site) -> Option<()>,
+}
+
+pub const TYPES: &[Entry] = &[
+    entry::<spouts::FileSpout>(Section::Spout, "file"),
+    entry::<spouts::GeneratorSpout>(Section::Spout, "generator"),
+    entry::<bolts::Filter>(Section::Bolt, "filter"),
+    entry::<bolts::Select>(Section::Bolt, "select"),
+    entry::<bolts::Split>(Section::Bolt, "split"),
+    entry::<bolts::Aggregate>(Section::Bolt, "aggregate"),
+    entry::<sinks::FileSink>(Section::Sink, "file"),
+    entry::<sinks::CountSink>(Section::Sink, "count"),
+];
+
+const fn entry<T: ComponentType>(section: Section, name: &'static str) -> Entry {
+    Entry { section, name, about: T::ABOUT, keys: T::keys, plan: read_and_plan::<T> }
+}
+
+fn read_and_plan<T: ComponentType>(site: &mut Site) -> Option<()> {
+    let component = site.component;
+    let common = component.section.common_keys().iter().copied();
+    let common: Vec<&str> = common.filter(|key| T::TICKS || *key != "tick").collect();
+    T::read_all(&component.node, &component.title(), &common, site.problems)?.plan(site)
+}
+
+/// Plans the component at `site` as its `type` says.
+pub fn plan(site: &mut Site) -> Option<()> {
+    let component = site.component;
+    let candidates = TYPES.iter().filter(|entry| entry.section == component.section);
+    let names = candidates.clone().map(|entry| entry.name);
+    let Some(written) = &component.common.r#type else {
+        let message = if matches!(component.node.value, Value::Map(_)) {
+            "needs `type`"
+        } else {
+            "needs keys, indented below it"
+        };
+        return site.refuse(component.id.place, message, &suggest("add `type:` with one of", "", names));
+    };
+    match candidates.into_iter().find(|entry| entry.name.eq_ignore_ascii_case(written.value.trim())) {
+        Some(entry) => (entry.plan)(site),
+        None => {
+            let fix = suggest(&format!("the types of {} are", component.section), &written.value, names);
+            site.refuse(written.place, &format!("has the unknown type `{}`", written.value), &fix)
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Where results go.
+
+mod count;
+mod file;
+
+pub use count::CountSink;
+pub use file::FileSink;

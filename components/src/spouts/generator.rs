@@ -1,0 +1,88 @@
+use std::io;
+use std::time::{Duration, Instant};
+
+use orientstream_datasets::{Dataset, Generator};
+use orientstream_spec::manifest::{Count, Node, Problems, Setting, choose};
+use orientstream_spec::settings;
+
+use super::chunks::{Chunk, Chunks};
+use super::lines::LineSpout;
+use super::pace::Pace;
+use crate::formats::Decoding;
+use crate::plan::{Site, Stage};
+use crate::registry::ComponentType;
+use crate::types::parse_type;
+
+/// Small enough that a paced generator does its work as it goes.
+const CHUNK_BYTES: usize = 64 << 10;
+
+settings! {
+    /// Makes up records. The same seed gives the same ones.
+    pub struct GeneratorSpout {
+        /// What to generate. `explain` shows its fields.
+        dataset: DatasetName,
+        /// The seed.
+        seed: u64 = "0",
+        /// The number of distinct words, codes or ids.
+        keys: Option<Count>,
+        /// The number of records. Left out, there is no end to them.
+        count: Option<u64>,
+        /// Paces the records. The spout ends after the last step.
+        rate: Option<Pace>,
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct DatasetName(Dataset);
+
+impl Setting for DatasetName {
+    fn expects() -> String {
+        Dataset::ALL.iter().map(|dataset| format!("`{}`", dataset.name())).collect::<Vec<_>>().join(" or ")
+    }
+
+    fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self> {
+        choose(
+            node,
+            key,
+            &Dataset::ALL.iter().map(|dataset| (dataset.name(), Self(*dataset))).collect::<Vec<_>>(),
+            problems,
+        )
+    }
+}
+
+impl ComponentType for GeneratorSpout {
+    fn plan(self, site: &mut Site) -> Option<()> {
+        let (DatasetName(dataset), name) = (self.dataset, site.component.id.value.clone());
+        let schedule = self.rate.and_then(|rate| rate.schedule(site));
+        let reader = Stage::reader(move |opening| {
+            let generator = dataset.generator(self.seed, self.keys.map(|keys| keys.0.into()));
+            let source = Box::new(Generated { generator, left: self.count.unwrap_or(u64::MAX) });
+            Ok(LineSpout::new(source, name.clone(), opening.places.origin(format!("{name}:")), schedule))
+        });
+        let field = |(name, kind): &(&str, &str)| {
+            ((*name).to_owned(), parse_type(kind).expect("a data set has known types"))
+        };
+        dataset
+            .fields()
+            .map_or(Decoding::lines(), |fields| Decoding::json(fields.iter().map(field).collect()))
+            .add(site, reader);
+        Some(())
+    }
+}
+
+struct Generated {
+    generator: Box<dyn Generator>,
+    left: u64,
+}
+
+impl Chunks for Generated {
+    fn next(&mut self, _: usize, _: Duration) -> io::Result<Chunk> {
+        let mut lines = Vec::with_capacity(CHUNK_BYTES + 1024);
+        while self.left > 0 && lines.len() < CHUNK_BYTES {
+            self.generator.write_next(&mut lines);
+            lines.push(b'\n');
+            self.left -= 1;
+        }
+        Ok(if lines.is_empty() { Chunk::End } else { Chunk::Lines(lines, Instant::now()) })
+    }
+}

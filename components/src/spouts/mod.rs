@@ -1,0 +1,11 @@
+//! Where records come from.
+
+mod chunks;
+mod file;
+mod generator;
+mod lines;
+mod pace;
+mod schedule;
+
+pub use file::FileSpout;
+pub use generator::GeneratorSpout;

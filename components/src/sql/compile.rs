@@ -1,0 +1,124 @@
+//! From a logical expression to one that runs. Unlike DataFusion's, its integer arithmetic never wraps.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::DataType;
+use datafusion_common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion_common::{Column, DFSchema, Result, ScalarValue, plan_err};
+use datafusion_expr::execution_props::ExecutionProps;
+use datafusion_expr::expr::ScalarFunction;
+use datafusion_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion_expr::simplify::{ExprSimplifyResult, SimplifyContext};
+use datafusion_expr::{Expr, ExprSchemable, Operator, lit};
+use datafusion_optimizer::analyzer::type_coercion::TypeCoercionRewriter;
+use datafusion_physical_expr::expressions::BinaryExpr;
+use datafusion_physical_expr::utils::collect_columns;
+use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
+
+use crate::shape::Shape;
+use crate::types::carried_as;
+
+#[derive(Clone)]
+pub struct Compiled {
+    physical: Arc<dyn PhysicalExpr>,
+    /// Always a type that a stream can carry.
+    pub data_type: DataType,
+    pub reads: Vec<usize>,
+    /// Whether some value could make it fail.
+    pub can_fail: bool,
+}
+
+/// A reference to a column of `shape`, whatever characters its name has.
+pub fn column(shape: &Shape, index: usize) -> Expr {
+    Expr::Column(Column::new_unqualified(shape.name(index)))
+}
+
+fn coerced(expression: Expr, schema: &DFSchema) -> Result<Expr> {
+    expression.rewrite(&mut TypeCoercionRewriter::new(schema)).data()
+}
+
+/// The type that `expression` gives once compiled.
+pub fn type_of(expression: &Expr, shape: &Shape) -> Result<DataType> {
+    Ok(Compiled::new(expression.clone(), shape)?.data_type)
+}
+
+impl Compiled {
+    pub fn new(expression: Expr, shape: &Shape) -> Result<Self> {
+        let schema = DFSchema::try_from(shape.schema().clone())?;
+        let kind = coerced(expression.clone(), &schema)?.get_type(&schema)?;
+        match carried_as(&kind) {
+            Some(carried) => Self::with_type(expression, shape, carried),
+            None => plan_err!("its result is of type {kind}, which a stream cannot carry; CAST it"),
+        }
+    }
+
+    /// Casts the result to `data_type`.
+    pub fn with_type(expression: Expr, shape: &Shape, data_type: DataType) -> Result<Self> {
+        let schema = Arc::new(DFSchema::try_from(shape.schema().clone())?);
+        let context = SimplifyContext::builder().with_schema(schema.clone()).build();
+        let lowered =
+            coerced(expression, &schema)?.transform_up(|node| lower(node, &schema, &context)).data()?;
+        let logical = coerced(lowered, &schema)?.cast_to(&data_type, &*schema)?;
+        let physical = create_physical_expr(
+            &logical,
+            &schema,
+            &ExecutionProps::new(),
+            &PhysicalPlanningContext::default(),
+        )?;
+        let physical = physical.transform_up(|node| match node.downcast_ref::<BinaryExpr>() {
+            Some(binary) => Ok(Transformed::yes(Arc::new(binary.clone().with_fail_on_overflow(true)) as _)),
+            None => Ok(Transformed::no(node)),
+        });
+        let physical = physical.data()?;
+        let reads = collect_columns(&physical).iter().map(|column| column.index()).collect();
+        Ok(Self { physical, data_type, reads, can_fail: logical.exists(|node| Ok(may_fail(node)))? })
+    }
+
+    pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
+        self.physical.evaluate(batch)?.into_array(batch.num_rows())
+    }
+}
+
+/// The few rewrites that evaluation depends on. DataFusion's simplifier would fold constants with
+/// wrapping arithmetic.
+fn lower(node: Expr, schema: &DFSchema, context: &SimplifyContext) -> Result<Transformed<Expr>> {
+    Ok(Transformed::yes(match node {
+        // Some functions, such as `coalesce`, exist only as their rewrites.
+        Expr::ScalarFunction(ScalarFunction { func, args }) => match func.simplify(args, context)? {
+            ExprSimplifyResult::Simplified(simpler) => simpler,
+            ExprSimplifyResult::Original(args) => Expr::ScalarFunction(ScalarFunction { func, args }),
+        },
+        Expr::Negative(operand) if operand.get_type(schema)?.is_integer() => {
+            lit(ScalarValue::new_zero(&operand.get_type(schema)?)?) - *operand
+        }
+        // A constant of the wrong type is the manifest's fault and not each record's.
+        Expr::Cast(cast) => match &*cast.expr {
+            Expr::Literal(value, _) => lit(value.cast_to(cast.field.data_type())?),
+            _ => Expr::Cast(cast),
+        },
+        Expr::AggregateFunction(call) => {
+            return plan_err!(
+                "`{}` is an aggregate, which only an `aggregate` bolt can compute",
+                call.func.name()
+            );
+        }
+        other => return Ok(Transformed::no(other)),
+    }))
+}
+
+fn may_fail(node: &Expr) -> bool {
+    match node {
+        Expr::BinaryExpr(binary) => {
+            use Operator::*;
+            !matches!(
+                binary.op,
+                And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom
+            )
+        }
+        Expr::Cast(cast) => !matches!(cast.field.data_type(), DataType::Utf8View | DataType::Utf8),
+        Expr::ScalarFunction(call) => call.name() != "get_field",
+        Expr::Like(_) | Expr::SimilarTo(_) | Expr::Negative(_) => true,
+        _ => false,
+    }
+}

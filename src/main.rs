@@ -1,1 +1,27 @@
-fn main() {}
+//! The `orientstream` command.
+
+mod check;
+mod cli;
+mod demo;
+mod exit;
+mod log;
+mod report;
+mod run;
+mod supervised;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    let outcome = match command {
+        Command::Demo(arguments) => demo::demo(&arguments, json),
+        Command::Run(arguments) => run::run(&arguments, json),
+        Command::Validate(manifest) => check::validate(&manifest, json),
+        Command::Explain(manifest) => check::explain(&manifest, json),
+    };
+    outcome.map_or_else(|exit| exit.report(json), |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,87 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use orientstream_spec::TuningMode;
+use orientstream_spec::manifest::{Node, Place, Problems, Setting};
+
+use crate::demo::Part;
+
+/// A stream processor that sizes itself.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0, done; 1, failed while running; 2, bad manifest or usage.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Watch a topology size itself under a rising and falling load, with nothing else installed
+    Demo(DemoArguments),
+    /// Run a topology and its sidecar until the input ends
+    Run(RunArguments),
+    /// Check a manifest
+    Validate(ManifestArguments),
+    /// Show a manifest's operators, groupings and fields
+    Explain(ManifestArguments),
+}
+
+#[derive(Args)]
+pub struct ManifestArguments {
+    pub manifest: PathBuf,
+    /// Give one of the manifest's params a value
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    #[command(flatten)]
+    pub manifest: ManifestArguments,
+    /// auto, scale_up, recommend or off, in place of the manifest's mode
+    #[arg(long, value_name = "MODE", value_parser = setting::<TuningMode>)]
+    pub tuning: Option<TuningMode>,
+    /// Stop reading after this long, such as 30s, and finish what was read
+    #[arg(long, value_name = "D", value_parser = setting::<Duration>)]
+    pub duration: Option<Duration>,
+    /// Treat a stop as the end of the input
+    #[arg(long)]
+    pub drain: bool,
+    /// Write the run's totals, redeploys and timeline as JSON
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// Keep dead letters and what the sidecar learns here
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+    /// Let file sinks replace files that have content
+    #[arg(long)]
+    pub overwrite: bool,
+}
+
+#[derive(Args)]
+pub struct DemoArguments {
+    /// How long the load lasts
+    #[arg(long, value_name = "D", default_value = "60s", value_parser = setting::<Duration>)]
+    pub duration: Duration,
+    /// The demo starts itself again for its other processes.
+    #[arg(long, hide = true)]
+    pub part: Option<Part>,
+    #[arg(long, hide = true, default_value_t = 0)]
+    pub port: u16,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
+}
+
+/// Reads a flag as a manifest would spell it.
+fn setting<T: Setting>(text: &str) -> Result<T, String> {
+    T::read(&Node::text(Place::START, text), "", &mut Problems::default())
+        .ok_or_else(|| format!("write {}", T::expects()))
+}

@@ -1,3 +1,18 @@
 //! The product as a user meets it. These tests are one binary, because linking is the slow part.
 
+mod aggregate;
+mod bad_manifests;
+mod commands;
+mod dead_letters;
+mod file_sink;
+mod file_spout;
+mod filter;
+mod graphs;
+mod groupings;
+mod redeploys;
+mod report;
+mod select;
+mod split;
+mod stopping;
 pub mod support;
+mod word_count;

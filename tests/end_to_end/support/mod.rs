@@ -3,6 +3,8 @@
 pub mod broker;
 mod data;
 pub mod http;
+pub mod in_process;
+mod manifests;
 mod process;
 mod rows;
 mod scratch;
@@ -10,8 +12,11 @@ mod scratch;
 use std::time::{Duration, Instant};
 
 pub use data::{example, generate, shared_data};
+pub use manifests::{Transformed, pipeline, transform};
 pub use process::{Finished, Running};
-pub use rows::{counts, last_rows, parse_rows, sorted};
+pub use rows::{
+    assert_same_counts, count_words, counts, integers, json_lines, last_rows, parse_rows, sorted,
+};
 pub use scratch::Scratch;
 
 /// Long enough for a debug build on a busy machine. It turns a hang into a failure and times nothing.

@@ -1,9 +1,11 @@
 //! OrientStream's spouts, bolts, sinks and formats, and the planner that joins them into a topology.
 
 mod aggregation;
+mod alarm;
 mod bolts;
 mod dead_letters;
 mod formats;
+mod kafka;
 mod places;
 mod plan;
 mod reference;

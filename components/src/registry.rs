@@ -23,12 +23,15 @@ pub struct Entry {
 }
 
 pub const TYPES: &[Entry] = &[
+    entry::<spouts::KafkaSpout>(Section::Spout, "kafka"),
     entry::<spouts::FileSpout>(Section::Spout, "file"),
     entry::<spouts::GeneratorSpout>(Section::Spout, "generator"),
     entry::<bolts::Filter>(Section::Bolt, "filter"),
     entry::<bolts::Select>(Section::Bolt, "select"),
     entry::<bolts::Split>(Section::Bolt, "split"),
     entry::<bolts::Aggregate>(Section::Bolt, "aggregate"),
+    entry::<bolts::HttpLookup>(Section::Bolt, "http_lookup"),
+    entry::<sinks::KafkaSink>(Section::Sink, "kafka"),
     entry::<sinks::FileSink>(Section::Sink, "file"),
     entry::<sinks::CountSink>(Section::Sink, "count"),
 ];

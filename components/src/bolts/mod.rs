@@ -2,12 +2,14 @@
 
 mod aggregate;
 mod filter;
+mod http_lookup;
 mod select;
 mod split;
 mod unite;
 
 pub use aggregate::Aggregate;
 pub use filter::Filter;
+pub use http_lookup::HttpLookup;
 pub use select::{Select, select_stage};
 pub use split::Split;
 pub use unite::unite;

@@ -6,6 +6,7 @@ mod encode;
 mod json_reader;
 mod json_writer;
 mod scalars;
+mod text;
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -14,6 +15,7 @@ pub use decode::{Decoding, InputFormat};
 pub use encode::{Encoder, OutputFormat, Row};
 pub use json_reader::JsonReader;
 pub use json_writer::JsonWriter;
+pub use text::TextWriter;
 
 /// The largest record that is decoded.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;

@@ -3,9 +3,11 @@
 mod chunks;
 mod file;
 mod generator;
+mod kafka;
 mod lines;
 mod pace;
 mod schedule;
 
 pub use file::FileSpout;
 pub use generator::GeneratorSpout;
+pub use kafka::KafkaSpout;

@@ -1,0 +1,193 @@
+//! The bolt that adds fields from an HTTP service to each record.
+
+mod pacer;
+mod resolver;
+mod service;
+mod url;
+
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::{Field, Fields};
+use orientstream_runtime::{Bolt, Context, Ending, Failure, Output, Traits};
+use orientstream_spec::manifest::{Named, Period, Placed, Rate};
+use orientstream_spec::settings;
+use parking_lot::Mutex;
+use ureq::http::{HeaderMap, HeaderName, HeaderValue};
+
+use self::service::{Reply, Service};
+use self::url::Template;
+use crate::dead_letters::DeadLetters;
+use crate::formats::{JsonReader, TextWriter};
+use crate::plan::{Scaling, Site, Stage, passing_all};
+use crate::registry::ComponentType;
+use crate::shape::{Shape, block_of};
+use crate::types;
+
+/// A field that none of this many replies has is probably misspelt.
+const REPLIES_BEFORE_WARNING: usize = 1000;
+/// One request a day.
+const LOWEST_RATE: f64 = 1.0 / 86_400.0;
+
+settings! {
+    /// Sends a GET request for each record, and adds fields of the JSON reply to it. A 404 gives nulls, and
+    /// an outage holds the stream back. Each executor has one request in flight.
+    pub struct HttpLookup {
+        /// The address, with `{field}` in its path or query for a value of the record.
+        url: Placed<String>,
+        /// The fields to take from the reply, and their types.
+        fields: types::Fields,
+        /// Headers to send with every request.
+        headers: Option<Named<String>>,
+        /// How long one attempt may take before it is made again.
+        timeout: Period = "5s",
+        /// The most requests that all its executors send together, retries included.
+        max_rate: Option<Placed<Rate>>,
+    }
+}
+
+impl ComponentType for HttpLookup {
+    fn plan(self, site: &mut Site) -> Option<()> {
+        let template = Template::parse(&self.url.value)
+            .map_or_else(|(message, fix)| site.refuse(self.url.place, message, fix), Some);
+        let headers = header_map(site, self.headers);
+        if let Some(rate) = self.max_rate.as_ref().filter(|rate| rate.value.0 < LOWEST_RATE) {
+            site.refuse::<()>(
+                rate.place,
+                "could send nothing at this `max_rate`",
+                "raise it, or leave it out",
+            );
+        }
+        let inputs = site.inputs()?;
+        let input = inputs.shape;
+        site.require_append_only(&input)?;
+        for (name, _) in self.fields.0.iter().filter(|(name, _)| input.names().any(|it| it == name.value)) {
+            let message = format!("adds the field `{}`, which its input already has", name.value);
+            site.refuse::<()>(name.place, &message, "rename the input's field with a `select` bolt first");
+        }
+        let template = template?;
+        let holes: Vec<_> =
+            template.fields().map(|it| Placed { value: it.to_owned(), place: self.url.place }).collect();
+        let holes = site.key_columns(&input, &holes, "fills its `url` with")?;
+        let (route, headers) = (site.stateless_route(&input)?, headers?);
+
+        let added = types::declared(&self.fields);
+        let output = Shape::new(input.fields().chain(added.iter().cloned()));
+        let (reads, needs, width) = (holes.clone(), passing_all(&input), output.width());
+        let max_rate = self.max_rate.map(|rate| rate.value.0);
+        let stage = Stage::cloning("http_lookup", move |opening| {
+            Ok(Lookup {
+                service: Arc::new(Service::new(
+                    &template,
+                    headers,
+                    self.timeout.0,
+                    max_rate,
+                    opening.context,
+                )),
+                wanted: (input.width()..width).map(|column| opening.wants(0, column)).collect(),
+                unseen: Arc::new(Mutex::new((0, (0..added.len()).collect()))),
+                fields: added.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect(),
+                template,
+                holes,
+                input,
+                context: opening.context.clone(),
+                dead_letters: opening.dead_letters.clone(),
+            })
+        });
+        let traits = Traits { waits: true, slow_per_record: true, max_rate, ..Traits::default() };
+        let stage = stage.fed(&inputs.streams, route, reads).emits(output, needs).can_fail(true);
+        site.add(stage.with_traits(traits).scaled(Scaling::UpTo(64)));
+        Some(())
+    }
+}
+
+fn header_map(site: &mut Site, headers: Option<Named<String>>) -> Option<HeaderMap> {
+    let parse = |(name, value): (Placed<String>, String)| match (
+        HeaderName::try_from(&name.value),
+        HeaderValue::try_from(value.trim()),
+    ) {
+        (Ok(header), Ok(value)) => Some((header, value)),
+        _ => {
+            let message = format!("cannot send the header `{}`", name.value);
+            site.refuse(
+                name.place,
+                &message,
+                "write its name without spaces or `:`, and its value on one line",
+            )
+        }
+    };
+    headers.into_iter().flat_map(|named| named.0).map(parse).collect::<Vec<_>>().into_iter().collect()
+}
+
+#[derive(Clone)]
+struct Lookup {
+    service: Arc<Service>,
+    template: Template,
+    /// The column that fills each hole of the template.
+    holes: Vec<usize>,
+    input: Shape,
+    fields: Fields,
+    wanted: Vec<bool>,
+    /// The replies so far, and the fields that none of them had and that no warning has named.
+    unseen: Arc<Mutex<(usize, Vec<usize>)>>,
+    context: Context,
+    dead_letters: DeadLetters,
+}
+
+impl Lookup {
+    fn warn_of_unseen_fields(&self, after_replies: usize) {
+        let (replies, unseen) = &mut *self.unseen.lock();
+        if *replies >= after_replies {
+            for field in unseen.drain(..) {
+                let name = self.fields[field].name();
+                self.context.warn(&format!("none of the first {replies} replies has the field `{name}`"));
+            }
+        }
+    }
+}
+
+impl Bolt for Lookup {
+    fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
+        let mut values: Vec<_> =
+            self.holes.iter().map(|column| TextWriter::new(batch.column(*column))).collect();
+        let mut reader = JsonReader::new(&self.fields, &self.wanted, batch.num_rows());
+        let (mut faults, mut replies) = (Vec::new(), 0);
+        for row in 0..batch.num_rows() {
+            let values: Option<Vec<&[u8]>> = values.iter_mut().map(|value| value.get(row)).collect();
+            let reply = match values.map(|values| self.template.fill(&values)) {
+                None => Reply::Absent,
+                Some(Ok(url)) => self.service.get(&url, out)?,
+                Some(Err(reason)) => Reply::Refused(reason),
+            };
+            match reply {
+                Reply::Found(body) => match reader.push(&body) {
+                    Ok(()) => replies += 1,
+                    Err(reason) => faults.push((row, format!("cannot decode the reply: {reason}"))),
+                },
+                Reply::Absent => reader.push_nulls(),
+                Reply::Refused(reason) => faults.push((row, reason)),
+            }
+        }
+        {
+            let (so_far, unseen) = &mut *self.unseen.lock();
+            *so_far += replies;
+            unseen.retain(|field| !reader.seen()[*field]);
+        }
+        self.warn_of_unseen_fields(REPLIES_BEFORE_WARNING);
+        self.dead_letters.report(&self.input, batch, &faults, out)?;
+        let mut good = batch.clone();
+        if !faults.is_empty() {
+            let mut keep = vec![true; batch.num_rows()];
+            faults.iter().for_each(|(row, _)| keep[*row] = false);
+            good = filter_record_batch(batch, &BooleanArray::from(keep))?;
+        }
+        out.emit(block_of(good.columns().iter().cloned().chain(reader.finish()).collect(), good.num_rows()));
+        Ok(())
+    }
+
+    fn finish(&mut self, _: Ending, _: &mut Output) -> Result<(), Failure> {
+        self.warn_of_unseen_fields(1);
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! The Kafka spout. The reader cuts blocks, the watcher follows the partitions' ends, and the ledger
+//! between them knows what is waiting and since when.
+
+mod consumer;
+mod inlet;
+mod ledger;
+mod reader;
+mod watcher;
+
+use orientstream_spec::manifest::Placed;
+use orientstream_spec::{choice_setting, settings};
+
+use crate::formats::{Decoding, InputFormat};
+use crate::kafka::{Brokers, Topic, TopicName};
+use crate::plan::{Site, Stage};
+use crate::registry::ComponentType;
+use crate::types::Fields;
+
+settings! {
+    /// Reads the committed records of every partition of a Kafka topic.
+    pub struct KafkaSpout {
+        /// Where the cluster is.
+        brokers: Brokers,
+        /// The topic, which must exist.
+        topic: TopicName,
+        /// Where reading starts. `group` goes on from the group's offsets, in a topology without state.
+        start: Placed<Start> = "earliest",
+        /// The consumer group that offsets are committed to. By default `orientstream.TOPOLOGY.SPOUT`.
+        group: Option<Placed<String>>,
+        /// `json` reads an object from each record's value, and `lines` gives the value as the field `line`.
+        format: Placed<InputFormat> = "json",
+        /// The fields to decode, and their types.
+        fields: Option<Placed<Fields>>,
+        /// A field that keeps the record's bytes.
+        raw: Option<Placed<String>>,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Start {
+    Earliest,
+    Latest,
+    Group,
+}
+
+choice_setting!(Start { "earliest" => Start::Earliest, "latest" => Start::Latest, "group" => Start::Group });
+
+impl ComponentType for KafkaSpout {
+    fn plan(self, site: &mut Site) -> Option<()> {
+        if self.start.value == Start::Group {
+            site.needs_stateless_topology(
+                self.start.place,
+                "starts from its group's offsets, but the state built from the records before them is not stored",
+                "write `start: earliest` to build the state again, or `start: latest` to do without it",
+            );
+        }
+        if let Some(group) = self.group.as_ref().filter(|it| it.value.is_empty() || it.value.contains('\0')) {
+            site.refuse::<()>(
+                group.place,
+                "has a `group` that Kafka cannot name",
+                "write a name, or leave `group` out",
+            );
+        }
+        let decoding = Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?;
+        let id = site.component.id.value.clone();
+        let reader = Stage::reader(move |opening| {
+            let default_group = || format!("orientstream.{}.{id}", opening.context.topology);
+            let group = self.group.map_or_else(default_group, |group| group.value);
+            reader::Reader::open(Topic::new(self.brokers, self.topic), group, self.start.value, opening)
+        });
+        decoding.add(site, reader);
+        Some(())
+    }
+}

@@ -1,0 +1,270 @@
+//! Cuts blocks from what the client has fetched.
+//!
+//! It blocks on the client only for a block's first record. After that it naps and empties the client's
+//! queue in turn, so that it wakes a few times a block and not once a record.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arrow::array::{Array, BinaryViewBuilder};
+use orientstream_runtime::{Cut, Failure, Inlet, Position, Read, SourceBlock, Spout};
+use parking_lot::Mutex;
+use rdkafka::Offset;
+use rdkafka::error::RDKafkaErrorCode;
+
+use super::Start;
+use super::consumer::{Consumer, Event, Fetched};
+use super::inlet::KafkaInlet;
+use super::ledger::Ledger;
+use super::watcher::{self, Watcher};
+use crate::kafka::{OPEN_TIMEOUT, Probe, Topic, buffer_bytes};
+use crate::places::{Origin, Places, raw_block};
+use crate::plan::Opening;
+
+/// The longest that a request to stop goes unseen.
+const IDLE_WAIT: Duration = Duration::from_millis(100);
+/// Naps lengthen while little comes, and are short while the prefetch queue could fill during one.
+const SHORTEST_NAP: Duration = Duration::from_millis(4);
+const LONGEST_NAP: Duration = Duration::from_millis(64);
+const BUSY_NAP_BYTES: usize = 64 << 10;
+const MESSAGES_PER_CALL: usize = 512;
+/// A record's view and its place.
+const BYTES_PER_ROW: usize = 24;
+
+pub struct Reader {
+    fetched: Fetched,
+    cursors: Vec<Cursor>,
+    inlet: Arc<KafkaInlet>,
+    probe: Arc<Probe>,
+    places: Places,
+    /// The rows of the last block, as a guess at the next.
+    expected_rows: usize,
+    last_warning: Option<RDKafkaErrorCode>,
+    _watcher: Watcher,
+}
+
+/// How far one partition has been read.
+struct Cursor {
+    origin: Origin,
+    next: u64,
+    /// The `next` that the last block gave.
+    reported: Option<u64>,
+    /// The offsets of its first and last record in the block that is being gathered.
+    span: Option<(u64, u64)>,
+}
+
+struct Block {
+    places: Vec<u64>,
+    values: BinaryViewBuilder,
+    bytes: usize,
+}
+
+impl Block {
+    fn is_full(&self, cut: &Cut) -> bool {
+        !self.places.is_empty() && (self.places.len() >= cut.max_records || self.bytes >= cut.max_bytes)
+    }
+}
+
+impl Reader {
+    pub fn open(topic: Topic, group: String, start: Start, opening: &Opening) -> Result<Self, Failure> {
+        let context = opening.context;
+        let (probe, layout) = Probe::open(&topic, context)?;
+        let consumer = Arc::new(Consumer::new(&topic, &group, buffer_bytes(context))?);
+        let committed = match start {
+            Start::Earliest | Start::Latest => Position::new(),
+            Start::Group => consumer.committed(layout.partitions).map_err(|error| {
+                Failure::new(format!(
+                    "{} does not give the offsets of group `{group}`: {error}",
+                    topic.cluster()
+                ))
+            })?,
+        };
+        let edge = |edge| {
+            probe.offsets(edge, layout.partitions, OPEN_TIMEOUT).map_err(|error| probe.cannot_open(&error))
+        };
+        let (beginnings, ends) = (edge(Offset::Beginning)?, edge(Offset::End)?);
+        let mut ledger = Ledger::new(layout.brokers, Instant::now());
+        for (partition, (beginning, end)) in (0..).zip(beginnings.into_iter().zip(ends)) {
+            let default = if start == Start::Latest { end } else { beginning };
+            ledger.add_partition(committed.get(&partition).copied().unwrap_or(default), end);
+        }
+        let (probe, ledger) = (Arc::new(probe), Arc::new(Mutex::new(ledger)));
+        let mut reader = Self {
+            _watcher: Watcher::start(probe.clone(), ledger.clone(), context)?,
+            fetched: Fetched::new(consumer.clone()),
+            cursors: Vec::new(),
+            inlet: Arc::new(KafkaInlet::new(consumer, ledger, group, context.clone())),
+            probe,
+            places: opening.places.clone(),
+            expected_rows: 0,
+            last_warning: None,
+        };
+        reader.assign_new_partitions()?;
+        Ok(reader)
+    }
+
+    fn assign_new_partitions(&mut self) -> Result<(), Failure> {
+        let (new, topic) = (self.inlet.ledger.lock().position_from(self.cursors.len()), &self.probe.topic);
+        if new.is_empty() {
+            return Ok(());
+        }
+        self.inlet
+            .consumer
+            .assign(&new)
+            .map_err(|error| Failure::new(format!("cannot read {topic}: {error}")))?;
+        self.cursors.extend(new.into_iter().map(|(partition, next)| {
+            let origin = self.places.origin(format!("topic {}, partition {partition}, offset ", topic.name));
+            Cursor { origin, next, reported: None, span: None }
+        }));
+        Ok(())
+    }
+
+    /// Moves what the client has into `block`, until that is full.
+    fn gather(&mut self, block: &mut Block, cut: &Cut) -> Result<(), Failure> {
+        while !block.is_full(cut) && self.fetched.fill(MESSAGES_PER_CALL, Duration::ZERO) {
+            let error = self.fetched.take(|event| match event {
+                Event::Record { partition, offset, value } => {
+                    let cursor = &mut self.cursors[partition];
+                    cursor.next = offset + 1;
+                    cursor.span.get_or_insert((offset, offset)).1 = offset;
+                    block.places.push(cursor.origin.at(offset));
+                    block.values.append_option(value);
+                    block.bytes += BYTES_PER_ROW + value.map_or(0, <[u8]>::len);
+                    None
+                }
+                Event::End { partition, offset } => {
+                    self.cursors[partition].next = offset.max(self.cursors[partition].next);
+                    None
+                }
+                Event::Error { partition, code, detail } => {
+                    Some((partition, code, String::from_utf8_lossy(detail).into_owned()))
+                }
+            });
+            if let Some((partition, code, detail)) = error {
+                self.judge(partition, code, &detail)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails for an error after which the client would skip records or never go on. It retries the rest.
+    #[cold]
+    fn judge(&mut self, partition: i32, code: RDKafkaErrorCode, detail: &str) -> Result<(), Failure> {
+        use RDKafkaErrorCode::*;
+        let topic = &self.probe.topic;
+        match code {
+            AutoOffsetReset | OffsetOutOfRange | LogTruncation => Err(self.lost_offset(partition, detail)),
+            TopicAuthorizationFailed => Err(Failure::new(format!(
+                "the cluster denies reading {topic}; ask its administrator to allow it"
+            ))),
+            BadCompression | BadMessage | NotImplemented | MessageSizeTooLarge | Fatal => {
+                Err(Failure::new(format!("cannot read partition {partition} of {topic}: {detail}")))
+            }
+            // The client has not heard of a new partition yet, or the watcher reports the trouble.
+            UnknownPartition | UnknownTopicOrPartition | BrokerTransportFailure | AllBrokersDown => Ok(()),
+            _ => {
+                if self.last_warning.replace(code) != Some(code) {
+                    self.inlet
+                        .context
+                        .warn(&format!("trouble reading {topic}, which is being retried: {detail}"));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn lost_offset(&self, partition: i32, detail: &str) -> Failure {
+        let next = self.cursors.get(partition as usize).map_or(0, |cursor| cursor.next);
+        let beginnings = self.probe.offsets(Offset::Beginning, self.cursors.len() as u32, watcher::TIMEOUT);
+        let why = match beginnings.ok().and_then(|all| all.get(partition as usize).copied()) {
+            Some(beginning) if beginning > next => {
+                format!(
+                    "it now starts at {beginning}, so {} offsets were deleted before they were read",
+                    beginning - next
+                )
+            }
+            _ => format!("the partition was truncated or created anew ({detail})"),
+        };
+        Failure::new(format!(
+            "offset {next} is gone from partition {partition} of {}: {why}; \
+             run with `start: earliest` to read what is left, or `start: latest` to skip it",
+            self.probe.topic
+        ))
+    }
+
+    /// When the block's oldest and newest record became available, given when they were taken from the
+    /// client, and whether it has any that was there at the start.
+    fn availability(&self, (first_taken, last_taken): (Instant, Instant)) -> ((Instant, Instant), bool) {
+        let ledger = self.inlet.ledger.lock();
+        let (mut oldest, mut newest, mut bulk) = (first_taken, None, false);
+        for (partition, cursor) in self.cursors.iter().enumerate() {
+            let Some((first, last)) = cursor.span else { continue };
+            let available =
+                |offset| ledger.available(partition, offset).map_or(last_taken, |it| it.min(last_taken));
+            oldest = oldest.min(available(first));
+            newest = newest.max(Some(available(last)));
+            bulk |= ledger.is_bulk(partition, first);
+        }
+        ((oldest, newest.unwrap_or(oldest)), bulk)
+    }
+
+    /// Gathers until the block is due, and returns when its records became available.
+    fn fill(&mut self, block: &mut Block, cut: &Cut) -> Result<(Instant, Instant), Failure> {
+        let (first_taken, mut nap) = (Instant::now(), SHORTEST_NAP);
+        loop {
+            let bytes_before = block.bytes;
+            self.gather(block, cut)?;
+            let now = Instant::now();
+            let (available, bulk) = self.availability((first_taken, now));
+            let due = available.0 + cut.interval;
+            if block.places.is_empty() || block.is_full(cut) || bulk || now >= due || cut.stop.is_requested()
+            {
+                return Ok(available);
+            }
+            nap = if block.bytes - bytes_before >= BUSY_NAP_BYTES {
+                SHORTEST_NAP
+            } else {
+                LONGEST_NAP.min(2 * nap)
+            };
+            cut.stop.sleep_until(due.min(now + nap));
+        }
+    }
+}
+
+impl Spout for Reader {
+    fn read(&mut self, cut: &Cut) -> Result<Read, Failure> {
+        self.assign_new_partitions()?;
+        // The first block says where reading starts, so that it is committed even if nothing ever comes.
+        let starting = self.cursors.last().is_some_and(|cursor| cursor.reported.is_none());
+        if !starting && !self.fetched.fill(1, IDLE_WAIT) {
+            return Ok(Read::Nothing);
+        }
+        let rows = self.expected_rows.min(cut.max_records);
+        let mut block = Block {
+            places: Vec::with_capacity(rows),
+            values: BinaryViewBuilder::with_capacity(rows),
+            bytes: 0,
+        };
+        let available = self.fill(&mut block, cut)?;
+        let mut position = Position::new();
+        for (partition, cursor) in (0..).zip(&mut self.cursors) {
+            cursor.span = None;
+            if cursor.reported.replace(cursor.next) != Some(cursor.next) {
+                position.insert(partition, cursor.next);
+            }
+        }
+        if position.is_empty() && block.places.is_empty() {
+            return Ok(Read::Nothing);
+        }
+        let values = block.values.finish();
+        self.expected_rows = block.places.len();
+        let mut ledger = self.inlet.ledger.lock();
+        ledger.note_read(&position, block.places.len());
+        ledger.nulls += values.null_count() as u64;
+        Ok(Read::Block(SourceBlock { batch: raw_block(block.places, values), available, position }))
+    }
+
+    fn inlet(&self) -> Arc<dyn Inlet> {
+        self.inlet.clone()
+    }
+}

@@ -9,6 +9,8 @@ mod file_spout;
 mod filter;
 mod graphs;
 mod groupings;
+mod kafka;
+mod lookup;
 mod redeploys;
 mod report;
 mod select;

@@ -70,7 +70,6 @@ fn compare(job: &Job) -> (Vec<Figure>, Figure) {
     let figures = vec![
         Figure::new("input", job.records as f64, "records"),
         Figure::new("plain loop's CPU time", best(&plain).cpu_seconds, "s"),
-        Figure::new("plain loop's peak memory", peak(&plain), "MiB"),
         Figure::new("CPU time", best(&engine).cpu_seconds, "s"),
         Figure::new("wall time", best(&engine).wall_seconds, "s"),
         Figure::new("CPU time against the loop's", ratio, "times").at_most(MOST_TIMES_THE_LOOP),

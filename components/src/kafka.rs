@@ -197,8 +197,11 @@ impl Probe {
 
     /// Why a question failed, in the client's own words if it has any.
     pub fn explain(&self, error: &KafkaError) -> String {
-        self.complaint()
-            .unwrap_or_else(|| error.rdkafka_error_code().map_or(error.to_string(), |it| it.to_string()))
+        self.complaint().unwrap_or_else(|| match error.rdkafka_error_code() {
+            Some(RDKafkaErrorCode::OperationTimedOut) => "the request timed out".to_owned(),
+            Some(code) => code.to_string(),
+            None => error.to_string(),
+        })
     }
 
     /// Empties the client's queue of complaints, and returns the last.

@@ -17,6 +17,8 @@ use crate::kafka::{OPEN_TIMEOUT, Topic};
 
 /// The client keeps a few hundred bytes beside each record, which its limit in bytes leaves out.
 const BYTES_PER_QUEUED_RECORD: u64 = 128;
+/// A whole fetch is queued whatever the limits say, so this is kept small. A larger batch still comes.
+const FETCH_BYTES: u64 = 1 << 20;
 
 pub struct Consumer {
     // The queues come first, because they must be dropped before their client.
@@ -56,7 +58,7 @@ impl Consumer {
             .set("enable.partition.eof", "true")
             .set("queued.max.messages.kbytes", (prefetch_bytes >> 10).to_string())
             .set("queued.min.messages", (prefetch_bytes / BYTES_PER_QUEUED_RECORD).to_string())
-            .set("fetch.max.bytes", (prefetch_bytes / 2).max(1 << 20).to_string())
+            .set("fetch.max.bytes", FETCH_BYTES.to_string())
             .set("fetch.queue.backoff.ms", "3")
             // A fetch of idle partitions keeps a busy one on the same broker waiting this long.
             .set("fetch.wait.max.ms", "100")

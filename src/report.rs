@@ -118,6 +118,7 @@ impl Recorder {
             records_in: outcome.records_in,
             records_out: outcome.records_out,
             dead_letters: outcome.dead_letters,
+            late_records: outcome.late_records,
             wall_seconds: outcome.wall_seconds,
             cpu_seconds: outcome.cpu_seconds,
             peak_memory_bytes: outcome.peak_memory_bytes,

@@ -41,5 +41,8 @@ impl Places {
 /// The block that a spout's reader cuts: undecoded records and their places. A null record is skipped.
 pub fn raw_block(places: Vec<u64>, records: BinaryViewArray) -> RecordBatch {
     let rows = records.len();
-    block_of(vec![Arc::new(UInt64Array::from(places)), Arc::new(records), placeholder(rows)], rows)
+    block_of(
+        vec![Arc::new(UInt64Array::from(places)), Arc::new(records), placeholder(rows), placeholder(rows)],
+        rows,
+    )
 }

@@ -1,6 +1,6 @@
 //! The columns of a stream.
 //!
-//! Every block starts with three columns of our own, and the user's fields follow. A column that nothing
+//! Every block starts with four columns of our own, and the user's fields follow. A column that nothing
 //! downstream reads may be a placeholder of Arrow's null type, which costs nothing to carry. So a column
 //! keeps its index from planning to running, and only the columns that a stage declares may be read.
 
@@ -16,13 +16,21 @@ pub const PLACE: usize = 0;
 pub const RAW: usize = 1;
 /// In an updating stream, true on a row that takes back an earlier one.
 pub const RETRACT: usize = 2;
-pub const FIRST_FIELD: usize = 3;
+/// The watermark of the record's source just before it, as an `Int64`. Judging lateness by this makes
+/// results independent of where blocks were cut.
+pub const WATERMARK: usize = 3;
+pub const FIRST_FIELD: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shape {
     schema: SchemaRef,
     /// The key columns of an updating stream, in which a key's row replaces the one before.
     pub key: Option<Vec<usize>>,
+    /// The timestamp columns that watermarks speak for.
+    pub times: Vec<usize>,
+    /// The start and end of each row's window, where all of a window's rows come before the watermark
+    /// reaches its end.
+    pub window: Option<[usize; 2]>,
 }
 
 impl Shape {
@@ -32,10 +40,18 @@ impl Shape {
             ("\0place", DataType::UInt64),
             ("\0raw", DataType::BinaryView),
             ("\0retract", DataType::Boolean),
+            ("\0watermark", DataType::Int64),
         ];
         let all = own.map(|(name, kind)| (name.to_owned(), kind)).into_iter().chain(fields);
         let fields: Vec<Field> = all.map(|(name, kind)| Field::new(name, kind, true)).collect();
-        Self { schema: Arc::new(Schema::new(fields)), key: None }
+        Self { schema: Arc::new(Schema::new(fields)), key: None, times: Vec::new(), window: None }
+    }
+
+    /// Takes over what `input` knows of time. `moved` says where each of its columns now stands.
+    pub fn with_times_of(mut self, input: &Shape, moved: impl Fn(usize) -> Option<usize>) -> Self {
+        self.times = input.times.iter().filter_map(|column| moved(*column)).collect();
+        self.window = input.window.and_then(|[start, end]| Some([moved(start)?, moved(end)?]));
+        self
     }
 
     pub fn schema(&self) -> &SchemaRef {

@@ -17,7 +17,12 @@ pub trait Bolt: Send {
         Ok(())
     }
 
-    /// Called at the operator's tick interval, if it has one.
+    /// Event time has reached `time`: every record before it has been processed, or is late.
+    fn watermark(&mut self, _time: i64, _out: &mut Output) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Called at the operator's tick interval, and after [`Output::wake_at`].
     fn tick(&mut self, _out: &mut Output) -> Result<(), Failure> {
         Ok(())
     }

@@ -15,7 +15,7 @@ pub use bolt::{Bolt, Ending, GroupState};
 pub use context::{Context, Notify, Stop};
 pub use failure::Failure;
 pub use keys::{Grouped, Keys, hash_key, key_group};
-pub use output::Output;
+pub use output::{Output, Watermark};
 pub use plan::{Body, Input, MakeBolt, OpenBolt, OpenSpout, Operator, Plan, Route, Traits};
 pub use spout::{Arrivals, Cut, Inlet, Position, Read, SourceBlock, Spout};
 pub use system::machine;

@@ -1,6 +1,17 @@
 //! What a bolt produces during one call.
 
+use std::time::Instant;
+
 use arrow::array::RecordBatch;
+
+/// How far event time has got at a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watermark {
+    /// No record with an earlier time, in microseconds, is still expected.
+    At(i64),
+    /// The source has nothing to give, and holds no other back.
+    Idle,
+}
 
 #[derive(Default)]
 pub struct Output {
@@ -8,6 +19,10 @@ pub struct Output {
     pub(crate) held: bool,
     pub(crate) dead_letters: u64,
     pub(crate) retries: u64,
+    pub(crate) late_records: u64,
+    pub(crate) event_time: i64,
+    pub(crate) watermark: Option<Watermark>,
+    pub(crate) wake_at: Option<Instant>,
 }
 
 impl Output {
@@ -37,6 +52,26 @@ impl Output {
     /// Counts an attempt that an outside service failed.
     pub fn count_retry(&mut self) {
         self.retries += 1;
+    }
+
+    /// Counts records that came after their results were final.
+    pub fn count_late(&mut self, records: usize) {
+        self.late_records += records as u64;
+    }
+
+    /// The operator's watermark, if it acts on event time. At the start it is `i64::MIN`.
+    pub fn event_time(&self) -> i64 {
+        self.event_time
+    }
+
+    /// Sends a watermark behind what this call emits. Only for an operator that `sets_watermark`.
+    pub fn set_watermark(&mut self, watermark: Watermark) {
+        self.watermark = Some(watermark);
+    }
+
+    /// Asks for a tick at `instant` or before. Each tick must ask anew for what it still needs.
+    pub fn wake_at(&mut self, instant: Instant) {
+        self.wake_at = Some(self.wake_at.map_or(instant, |other| other.min(instant)));
     }
 
     /// Removes what was emitted, with each block's stream.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use orientstream_spec::manifest::BlockInterval;
 use orientstream_spec::{
     Bounds, CostWeights, Description, Limits, Machine, OperatorDescription, Role, Routing, Slo, TuningMode,
+    WindowShape,
 };
 
 use crate::{Bolt, Context, Failure, Spout};
@@ -56,6 +57,13 @@ pub struct Traits {
     /// It calls [`Output::hold`](crate::Output::hold).
     pub holds: bool,
     pub tick: Option<Duration>,
+    /// It is an origin of watermarks. It must be ordered and have one executor.
+    pub sets_watermark: bool,
+    /// It gets the watermarks of the origins upstream.
+    pub event_time: bool,
+    /// The most by which the event time of what it emits trails its watermark, in microseconds.
+    pub time_lag: i64,
+    pub window: Option<WindowShape>,
     /// Records a second that it never exceeds.
     pub max_rate: Option<f64>,
 }
@@ -120,7 +128,7 @@ impl Operator {
             waits: self.traits.waits || role == Role::Reader,
             holds: self.traits.holds,
             max_rate: self.traits.max_rate,
-            window: None,
+            window: self.traits.window,
         }
     }
 }

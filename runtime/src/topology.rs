@@ -28,6 +28,7 @@ pub struct Outcome {
     pub records_in: u64,
     pub records_out: u64,
     pub dead_letters: u64,
+    pub late_records: u64,
     pub wall_seconds: f64,
     /// Of the whole process, while the topology ran.
     pub cpu_seconds: f64,

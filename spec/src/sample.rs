@@ -73,6 +73,8 @@ pub struct OperatorSample {
     pub queued_records: u64,
     pub queued_bytes: u64,
     pub dead_letters: u64,
+    #[serde(default)]
+    pub late_records: u64,
     /// Attempts that an outside service failed.
     pub retries: u64,
     /// One entry for each executor now running. A removed executor's figures go to those that remain.

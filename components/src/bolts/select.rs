@@ -90,6 +90,9 @@ pub fn select_stage(
     let mut shape =
         Shape::new(outputs.iter().map(|(name, compiled)| (name.clone(), compiled.data_type.clone())));
     shape.key = key;
+    let moved =
+        |column| Some(FIRST_FIELD + outputs.iter().position(|(_, it)| it.passed_column() == Some(column))?);
+    let shape = shape.with_times_of(&inputs.shape, moved);
     let reads = |(index, (_, it)): (usize, &(String, Compiled))| {
         it.reads.clone().into_iter().map(move |read| (FIRST_FIELD + index, read))
     };

@@ -61,7 +61,8 @@ impl ComponentType for Split {
         let field = |index| {
             if index == text { (self.into.value.clone(), DataType::Utf8View) } else { input.field(index) }
         };
-        let (shape, width) = (Shape::new(input.columns().map(field)), input.width());
+        let (shape, width) =
+            (Shape::new(input.columns().map(field)).with_times_of(input, Some), input.width());
         let stage = Stage::cloning("split", move |opening| {
             let repeated = (0..width).map(|column| column != text && opening.wants(0, column)).collect();
             Ok(Splitter { text, separator: self.separator.map(|it| it.value), repeated, pieces_per_row: 1 })

@@ -52,7 +52,11 @@ pub fn unite(site: &mut Site, from: &[(Placed<String>, Vec<Stream>)]) -> Option<
             }
         }
     }
-    let shape = Shape::new(fields);
+    let mut shape = Shape::new(fields);
+    let shapes = || from.iter().map(|(_, streams)| &streams[0].shape);
+    let is_time_everywhere =
+        |name: &str| shapes().all(|it| it.find(name).is_some_and(|at| it.times.contains(&at)));
+    shape.times = shape.columns().filter(|column| is_time_everywhere(shape.name(*column))).collect();
     let mut united = Vec::new();
     for (name, streams) in from {
         let inputs = Inputs { shape: streams[0].shape.clone(), streams: streams.clone() };

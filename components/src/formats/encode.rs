@@ -7,7 +7,7 @@ use orientstream_spec::choice_setting;
 use orientstream_spec::manifest::{Placed, suggest};
 
 use super::JsonWriter;
-use super::json_writer::value_writer;
+use super::json_writer::{WriteValue, value_writer};
 use crate::plan::Site;
 use crate::shape::{Shape, retractions};
 
@@ -132,7 +132,7 @@ impl Encoder {
         rows
     }
 
-    fn value_writer<'a>(&self, batch: &'a RecordBatch) -> Box<dyn Fn(usize, &mut Vec<u8>) + 'a> {
+    fn value_writer<'a>(&self, batch: &'a RecordBatch) -> WriteValue<'a> {
         let column = match &self.value {
             Value::Bare(column) => batch.column(*column),
             Value::Object(writer) => {

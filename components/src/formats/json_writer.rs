@@ -18,7 +18,7 @@ pub struct JsonWriter {
     columns: Vec<(usize, Vec<u8>)>,
 }
 
-type WriteValue<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
+pub type WriteValue<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 
 /// A writer bound to one block.
 pub struct JsonRows<'a>(Vec<(Vec<u8>, WriteValue<'a>)>);

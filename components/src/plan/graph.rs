@@ -45,8 +45,10 @@ impl Graph {
                     outlet
                         .needs
                         .iter()
-                        .filter(|(output, _)| wanted.get(*output) == Some(&true))
-                        .map(|need| need.1)
+                        .filter(|(side, (output, _))| {
+                            side.is_none_or(|side| side == feed.side) && wanted.get(*output) == Some(&true)
+                        })
+                        .map(|(_, (_, input))| *input)
                 });
                 stage.reads(feed).chain(passed).for_each(|column| columns[column] = true);
             }

@@ -20,20 +20,23 @@ pub struct Feed {
     pub(super) stream: Stream,
     pub(super) route: Route,
     pub(super) reads: Vec<usize>,
+    /// Which call of [`Stage::fed`] added it.
+    pub(super) side: usize,
 }
 
-/// An output column, and an input column that it needs. It holds for every input.
+/// An output column, and an input column that it needs.
 pub type Need = (usize, usize);
 
 pub(super) struct Outlet {
     pub name: String,
     pub shape: Shape,
-    pub needs: Vec<Need>,
+    /// Each for one side, or for all.
+    pub needs: Vec<(Option<usize>, Need)>,
 }
 
 impl Outlet {
     fn new(name: &str, shape: Shape, needs: impl IntoIterator<Item = Need>) -> Self {
-        Self { name: name.to_owned(), shape, needs: needs.into_iter().collect() }
+        Self { name: name.to_owned(), shape, needs: needs.into_iter().map(|need| (None, need)).collect() }
     }
 }
 
@@ -149,7 +152,7 @@ impl Stage {
         self
     }
 
-    /// Adds inputs, of which it always reads the columns in `reads`.
+    /// Adds inputs, numbered on from the earlier ones. They are one *side*, of which it always reads the columns in `reads`.
     pub fn fed(mut self, streams: &[Stream], route: Route, reads: impl IntoIterator<Item = usize>) -> Self {
         let mut reads: Vec<usize> = reads.into_iter().collect();
         match &route {
@@ -157,8 +160,13 @@ impl Stage {
             Route::Direct(column) => reads.push(*column),
             Route::Shuffle | Route::All | Route::Global => {}
         }
-        let feed =
-            |stream: &Stream| Feed { stream: stream.clone(), route: route.clone(), reads: reads.clone() };
+        let side = self.feeds.last().map_or(0, |last| last.side + 1);
+        let feed = |stream: &Stream| Feed {
+            stream: stream.clone(),
+            route: route.clone(),
+            reads: reads.clone(),
+            side,
+        };
         self.feeds.extend(streams.iter().map(feed));
         self
     }
@@ -166,6 +174,12 @@ impl Stage {
     /// Sets the main stream.
     pub fn emits(mut self, shape: Shape, needs: impl IntoIterator<Item = Need>) -> Self {
         self.outlets[0] = Outlet::new("", shape, needs);
+        self
+    }
+
+    /// Adds needs of the main stream that hold for one side alone. Call it after `emits`.
+    pub fn needing(mut self, side: usize, needs: impl IntoIterator<Item = Need>) -> Self {
+        self.outlets[0].needs.extend(needs.into_iter().map(|need| (Some(side), need)));
         self
     }
 

@@ -75,6 +75,13 @@ impl Compiled {
         Ok(Self { physical, data_type, reads, can_fail: logical.exists(|node| Ok(may_fail(node)))? })
     }
 
+    /// The column that it passes on unchanged, if that is all it does.
+    pub fn passed_column(&self) -> Option<usize> {
+        self.physical
+            .downcast_ref::<datafusion_physical_expr::expressions::Column>()
+            .map(|column| column.index())
+    }
+
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
         self.physical.evaluate(batch)?.into_array(batch.num_rows())
     }

@@ -21,7 +21,7 @@ impl Order {
 }
 
 /// The input records behind a block: how many, and when they became available.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Age {
     pub oldest: Instant,
     pub newest: Instant,
@@ -48,6 +48,11 @@ pub struct Stamp {
 
 impl Stamp {
     pub const WHOLE: u32 = u32::MAX - 1;
+
+    /// The last position that anything made from it can have.
+    pub fn end(&self) -> Order {
+        Order { part: self.order.part + self.span.saturating_sub(1), ..self.order }
+    }
 
     /// Splits it where `rows` of `of` rows lie before the cut.
     pub fn split(self, rows: usize, of: usize) -> (Stamp, Stamp) {

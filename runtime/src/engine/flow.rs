@@ -207,6 +207,7 @@ impl Flow {
             work,
             order,
             held,
+            event_time: executor.event_time.clone(),
             is_sink,
             ordered: node.traits.ordered,
             outbox,
@@ -220,7 +221,7 @@ impl Flow {
             Target { node, input, stream, route, executors: consumer.active }
         };
         let targets = self.nodes[index].consumers.iter().map(target).collect();
-        Outbox { targets, groups: self.groups, parcels: Vec::new(), records: 0 }
+        Outbox { targets, groups: self.groups, parcels: Vec::new(), watermarks: Vec::new(), records: 0 }
     }
 
     /// Takes back a task's executor and queues its output.
@@ -230,6 +231,8 @@ impl Flow {
         let due = executor.held.map_or(now + Duration::from_secs_f64(self.budget.stage), |(_, due)| due);
         executor.held = task.held.map(|age| (age, due));
         (executor.bolt, executor.running) = (Some(task.bolt), None);
+        executor.event_time = task.event_time;
+        executor.next_tick = executor.next_tick.into_iter().chain(tally.output.wake_at).min();
         if let Work::Pass(_) = task.work {
             executor.passed += 1;
             node.drop_passed_markers();
@@ -254,6 +257,7 @@ impl Flow {
         period.records_out += outbox.records as u64;
         period.state_bytes = tally.state_bytes as u64;
         node.period.dead_letters += tally.output.dead_letters;
+        node.period.late_records += tally.output.late_records;
         node.period.retries += tally.output.retries;
         let emitted = node.consumers.iter().map(|consumer| {
             let parcels =
@@ -261,6 +265,17 @@ impl Flow {
             parcels.map(|parcel| parcel.block.rows()).sum()
         });
         node.estimate.observe(tally.busy_seconds, tally.records, emitted);
+        for (order, marker) in outbox.watermarks {
+            for node in
+                self.nodes.iter_mut().filter(|it| it.traits.event_time && it.event_time.follows(index))
+            {
+                // What it makes a window emit belongs before a barrier at the same position.
+                let is_before = |(at, other): &(Order, Marker)| {
+                    *at < order || *at == order && matches!(other, Marker::Watermark { .. })
+                };
+                node.markers.insert(node.markers.partition_point(is_before), (order, marker));
+            }
+        }
         outbox.parcels.into_iter().try_for_each(|parcel| self.nodes[parcel.node].deliver(parcel, self.groups))
     }
 

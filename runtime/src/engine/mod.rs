@@ -3,6 +3,7 @@
 
 mod block;
 mod clock;
+mod event_time;
 mod flow;
 mod latency;
 mod node;

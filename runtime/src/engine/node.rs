@@ -6,15 +6,22 @@ use std::time::Instant;
 use orientstream_spec::{ExecutorSample, Role};
 
 use super::block::{Age, Order};
+use super::event_time::EventTime;
 use super::queue::Queue;
 use super::routing::{Parcel, route};
-use crate::{Bolt, Ending, Failure, Input, MakeBolt, Route, Traits};
+use crate::{Bolt, Ending, Failure, Input, MakeBolt, Route, Traits, Watermark};
 
 /// A point in the order that every executor passes, after all blocks up to it and before any later one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Marker {
     /// Nothing may be held back across it.
     Barrier,
+    /// From the node `origin`, raised by records of this age.
+    Watermark {
+        origin: usize,
+        watermark: Watermark,
+        age: Age,
+    },
     Finish(Ending),
 }
 
@@ -41,6 +48,8 @@ pub struct Node {
     /// The parallelism that it takes once its executors stand at one point.
     pub resizing_to: Option<usize>,
     pub finishing: bool,
+    /// As it stands at the start.
+    pub event_time: EventTime,
     pub estimate: Estimate,
     pub period: Counts,
 }
@@ -59,6 +68,7 @@ pub struct Executor {
     /// The records whose effect it holds, and when it must flush them.
     pub held: Option<(Age, Instant)>,
     pub next_tick: Option<Instant>,
+    pub event_time: EventTime,
     pub blocked_since: Option<Instant>,
     pub period: ExecutorSample,
 }
@@ -77,6 +87,7 @@ impl Executor {
 pub struct Counts {
     pub arrived: Vec<u64>,
     pub dead_letters: u64,
+    pub late_records: u64,
     pub retries: u64,
 }
 

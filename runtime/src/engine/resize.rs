@@ -49,12 +49,15 @@ impl Node {
     }
 
     fn activate(&mut self, executors: usize, groups: usize, now: Instant) -> Result<(), Failure> {
-        let first_tick = self.executors.first().and_then(|first| first.next_tick);
+        let event_time = self.executors.first().map_or(&self.event_time, |first| &first.event_time).clone();
+        let first_tick = self.executors.iter().filter_map(|executor| executor.next_tick).min();
         let next_tick = first_tick.or(self.traits.tick.map(|tick| now + tick));
         while self.executors.len() < executors {
             let bolt = self.make.as_ref().map(|make| make());
-            self.executors.push(Executor { bolt, next_tick, ..Executor::default() });
+            self.executors.push(Executor { bolt, event_time: event_time.clone(), ..Executor::default() });
         }
+        // A timer may belong to a key group that is about to move.
+        self.executors.iter_mut().for_each(|executor| executor.next_tick = next_tick);
         self.active = executors;
         let queued: Vec<Block> =
             self.executors.iter_mut().flat_map(|executor| executor.queue.drain()).collect();

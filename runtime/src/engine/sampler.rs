@@ -76,6 +76,7 @@ impl Sampler {
             state.flow.nodes.iter_mut().map(|it| end_period(it, period_seconds, now)).collect();
         for (node, operator) in state.flow.nodes.iter().zip(&operators) {
             self.totals.dead_letters += operator.dead_letters;
+            self.totals.late_records += operator.late_records;
             match node.role {
                 Role::Reader => self.totals.records_in += operator.total().records_in,
                 Role::Sink => {
@@ -97,7 +98,9 @@ impl Sampler {
             let block_interval_ms = source.block_interval().as_secs_f64() * 1e3;
             source.controller.observe(rate, state.flow.nodes[source.node].estimate.path_seconds);
             let Arrivals { backlog, bulk, brokers, partitions, .. } = arrivals;
-            let bulk = bulk && source.reading;
+            // The last period of a bulk input is still bulk, and nothing arrives at a spout that has ended.
+            let bulk = bulk && (source.reading || read_rate > 0.0);
+            let (rate, backlog) = if source.reading { (rate, backlog) } else { (read_rate.min(rate), 0) };
             sources.push(SourceSample {
                 operator: source.node,
                 rate,
@@ -160,6 +163,7 @@ fn end_period(node: &mut Node, period_seconds: f64, now: Instant) -> OperatorSam
         queued_records: node.queued_rows() as u64,
         queued_bytes: node.queued_bytes() as u64,
         dead_letters: std::mem::take(&mut node.period.dead_letters),
+        late_records: std::mem::take(&mut node.period.late_records),
         retries: std::mem::take(&mut node.period.retries),
         executors,
     }

@@ -8,6 +8,7 @@ use orientstream_spec::ibloc::{Budget, Controller};
 use orientstream_spec::{OperatorDescription, Role};
 use parking_lot::Mutex;
 
+use super::event_time::EventTime;
 use super::flow::Flow;
 use super::node::{Counts, Node};
 use super::reader::Source;
@@ -34,7 +35,9 @@ impl Engine {
             for (number, input) in operator.inputs.iter().enumerate() {
                 nodes[input.operator].consumers.push((index, number));
             }
-            nodes.push(new_node(described, operator.traits, operator.inputs));
+            let event_time =
+                EventTime::behind(operator.inputs.iter().map(|it| (it.operator, &nodes[it.operator])));
+            nodes.push(Node { event_time, ..new_node(described, operator.traits, operator.inputs) });
             match operator.body {
                 Body::Spout(open) => {
                     spouts.push((index, open(&context(&operator.id)).map_err(|it| it.within(&operator.id))?))
@@ -126,6 +129,7 @@ fn new_node(described: &OperatorDescription, traits: Traits, inputs: Vec<Input>)
         reached: Default::default(),
         resizing_to: None,
         finishing: false,
+        event_time: Default::default(),
         estimate: Default::default(),
     }
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use arrow::array::RecordBatch;
 
 use super::block::{Age, Block, Order, Stamp};
+use super::event_time::EventTime;
 use super::node::Marker;
 use super::routing::{Parcel, Target, address};
 use crate::system::thread_cpu_seconds;
@@ -27,6 +28,7 @@ pub struct Task {
     pub order: Order,
     /// The records whose effect the bolt holds.
     pub held: Option<Age>,
+    pub event_time: EventTime,
     pub is_sink: bool,
     pub ordered: bool,
     pub outbox: Outbox,
@@ -37,6 +39,7 @@ pub struct Outbox {
     pub targets: Vec<Target>,
     pub groups: usize,
     pub parcels: Vec<Parcel>,
+    pub watermarks: Vec<(Order, Marker)>,
     pub records: usize,
 }
 
@@ -86,6 +89,7 @@ impl Task {
 
     fn call_bolt(&mut self, now: Instant, tally: &mut Tally) -> Result<(), Failure> {
         let out = &mut tally.output;
+        out.event_time = self.event_time.now;
         let fresh = Stamp { order: self.order, span: 0, age: Age { oldest: now, newest: now, records: 1.0 } };
         match &mut self.work {
             Work::Blocks(blocks) => {
@@ -104,6 +108,14 @@ impl Task {
             Work::Tick => {
                 self.bolt.tick(out)?;
                 self.forward(out, fresh)?;
+            }
+            &mut Work::Pass(Marker::Watermark { origin, watermark, age }) => {
+                if self.event_time.observe(origin, watermark) {
+                    out.event_time = self.event_time.now;
+                    self.bolt.watermark(self.event_time.now, out)?;
+                    // Latency runs from the record that closed a window, not from those that it held.
+                    self.forward(out, Stamp { age, ..fresh })?;
+                }
             }
             &mut Work::Pass(Marker::Finish(ending)) => {
                 self.flush(out, fresh)?;
@@ -125,6 +137,11 @@ impl Task {
     fn forward(&mut self, out: &mut Output, mut stamp: Stamp) -> Result<(), Failure> {
         if std::mem::take(&mut out.held) {
             self.held = Some(stamp.age.merge(self.held));
+        }
+        if let Some(watermark) = out.watermark.take() {
+            self.outbox
+                .watermarks
+                .push((stamp.end(), Marker::Watermark { origin: self.node, watermark, age: stamp.age }));
         }
         let emitted = out.take();
         let count = emitted.len();

@@ -1,6 +1,8 @@
 //! Set-up for tests and benchmarks. It has no dependencies, so it builds in a second.
 
+mod cache;
 mod cargo;
+mod duckdb;
 mod kafka;
 mod process;
 mod system;
@@ -56,11 +58,13 @@ fn misused(message: &str) -> ExitCode {
 fn test(filters: &[&str]) -> Result<()> {
     system::ensure(system::BUILD_TOOLS)?;
     let distribution = Distribution::fetch()?;
+    let duckdb = duckdb::fetch()?;
     process::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
     process::run(&mut cargo::command(&["clippy", "--all-targets", "--", "-D", "warnings"]))?;
     process::run(&mut cargo::command(&["test", "--no-run"]))?;
     let broker = Broker::start_temporary(&distribution)?;
     let mut tests = cargo::command(&["test", "--no-fail-fast", "--", "--include-ignored"]);
+    tests.env(duckdb::VARIABLE, duckdb);
     process::run(tests.args(filters).env("ORIENTSTREAM_TEST_BROKERS", broker.address()))
 }
 

@@ -55,6 +55,14 @@ pub const JAVA: Requirement = Requirement {
 pub const MAVEN: Requirement =
     Requirement { name: "Maven", probe: "command -v mvn", apt: "maven", dnf: "maven", brew: "maven" };
 
+pub const PIP: Requirement = Requirement {
+    name: "Python's pip",
+    probe: "python3 -m pip --version",
+    apt: "python3-pip",
+    dnf: "python3-pip",
+    brew: "python",
+};
+
 pub fn ensure(requirements: &[Requirement]) -> Result<()> {
     let missing = || requirements.iter().filter(|it| !succeeds(it.probe)).collect::<Vec<_>>();
     let wanted = missing();

@@ -2,6 +2,7 @@
 
 pub mod broker;
 mod data;
+pub mod duckdb;
 pub mod http;
 pub mod in_process;
 mod manifests;

@@ -8,8 +8,9 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, mem, thread};
 
-use super::distribution::{Distribution, cache_folder};
+use super::distribution::Distribution;
 use crate::Result;
+use crate::cache::cache_folder;
 use crate::process::{capture, shell};
 
 const CLUSTER_ID: &str = "T3JpZW50U3RyZWFtVGVzdA";

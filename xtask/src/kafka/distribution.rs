@@ -1,9 +1,10 @@
 //! Kafka's jars, fetched once into the user's cache folder.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
+use crate::cache::{cache_folder, fill};
 use crate::{Result, process, system};
 
 const VERSION: &str = "4.4.0";
@@ -22,20 +23,15 @@ impl Distribution {
         }
         system::ensure(&[system::MAVEN])?;
         eprintln!("Fetching Apache Kafka {VERSION} into {}. This takes a few minutes.", folder.display());
-        // The folder gets its name when it is whole, so an interrupted fetch is never taken for one.
-        let partial = cache_folder()?.join(format!("fetching-{}", std::process::id()));
-        fs::create_dir_all(&partial)?;
-        fs::write(partial.join("pom.xml"), include_str!("pom.xml"))?;
-        let mut maven = Command::new("mvn");
-        maven.current_dir(&partial).args(["--batch-mode", "--quiet", COPY_JARS]);
-        maven.arg(format!("-Dkafka.version={VERSION}"));
-        maven.args(["-DincludeScope=runtime", "-DoutputDirectory=libs"]);
-        let fetched = process::capture(&mut maven).and_then(|_| Ok(fs::rename(&partial, &folder)?));
-        let _ = fs::remove_dir_all(&partial);
-        match fetched {
-            Err(error) if !folder.exists() => Err(error),
-            _ => Ok(Self { folder }),
-        }
+        fill(&folder, |partial| {
+            fs::write(partial.join("pom.xml"), include_str!("pom.xml"))?;
+            let mut maven = Command::new("mvn");
+            maven.current_dir(partial).args(["--batch-mode", "--quiet", COPY_JARS]);
+            maven.arg(format!("-Dkafka.version={VERSION}"));
+            maven.args(["-DincludeScope=runtime", "-DoutputDirectory=libs"]);
+            process::capture(&mut maven).map(drop)
+        })?;
+        Ok(Self { folder })
     }
 
     /// The command that runs one of Kafka's main classes.
@@ -47,10 +43,4 @@ impl Distribution {
         command.arg("-cp").arg(self.folder.join("libs/*")).arg(class);
         command
     }
-}
-
-pub fn cache_folder() -> Result<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let caches = chosen.or_else(|| Some(env::home_dir()?.join(".cache")));
-    Ok(caches.ok_or("set HOME or XDG_CACHE_HOME, so that Kafka has a folder")?.join("orientstream"))
 }

@@ -8,6 +8,7 @@ use orientstream_spec::TuningMode;
 use orientstream_spec::manifest::{Node, Place, Problems, Setting};
 
 use crate::demo::Part;
+use crate::generate::GenerateArguments;
 
 /// A stream processor that sizes itself.
 #[derive(Parser)]
@@ -30,6 +31,8 @@ pub enum Command {
     Validate(ManifestArguments),
     /// Show a manifest's operators, groupings and fields
     Explain(ManifestArguments),
+    /// Write a built-in data set to a file, standard output or a Kafka topic
+    Generate(GenerateArguments),
 }
 
 #[derive(Args)]
@@ -81,7 +84,7 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 /// Reads a flag as a manifest would spell it.
-fn setting<T: Setting>(text: &str) -> Result<T, String> {
+pub fn setting<T: Setting>(text: &str) -> Result<T, String> {
     T::read(&Node::text(Place::START, text), "", &mut Problems::default())
         .ok_or_else(|| format!("write {}", T::expects()))
 }

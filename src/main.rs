@@ -4,6 +4,7 @@ mod check;
 mod cli;
 mod demo;
 mod exit;
+mod generate;
 mod log;
 mod report;
 mod run;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments, json),
         Command::Validate(manifest) => check::validate(&manifest, json),
         Command::Explain(manifest) => check::explain(&manifest, json),
+        Command::Generate(arguments) => generate::generate(&arguments, json),
     };
     outcome.map_or_else(|exit| exit.report(json), |()| ExitCode::SUCCESS)
 }

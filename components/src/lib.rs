@@ -16,5 +16,7 @@ mod spouts;
 mod sql;
 mod types;
 
+pub use kafka::{Brokers, TopicName};
 pub use plan::{Explanation, Loaded, Options, Rejected, load, load_bytes};
 pub use reference::reference;
+pub use sinks::Publisher;

@@ -15,3 +15,14 @@ pub fn push_padded(out: &mut Vec<u8>, mut value: u64, width: usize) {
 pub fn push_number(out: &mut Vec<u8>, value: u64) {
     push_padded(out, value, 1);
 }
+
+/// Appends `units` of the last of `places` decimal places.
+pub fn push_decimal(out: &mut Vec<u8>, units: i64, places: u32) {
+    if units < 0 {
+        out.push(b'-');
+    }
+    let (units, one) = (units.unsigned_abs(), 10u64.pow(places));
+    push_number(out, units / one);
+    out.push(b'.');
+    push_padded(out, units % one, places as usize);
+}

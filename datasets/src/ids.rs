@@ -17,10 +17,11 @@ impl Ids {
 }
 
 impl Generator for Ids {
-    fn write_next(&mut self, out: &mut Vec<u8>) {
+    fn write_next(&mut self, out: &mut Vec<u8>) -> bool {
         out.extend_from_slice(br#"{"id":"#);
         push_number(out, self.next);
         out.push(b'}');
         self.next = (self.next + 1) % self.keys;
+        true
     }
 }

@@ -22,6 +22,11 @@ impl Random {
         choices[self.below(choices.len() as u64) as usize]
     }
 
+    /// Bell-shaped around zero, with this standard deviation.
+    pub fn noise(&mut self, deviation: u64) -> i64 {
+        (0..3).map(|_| self.below(2 * deviation + 1) as i64 - deviation as i64).sum()
+    }
+
     /// A rank from 1 to `ranks`, with a probability proportional to `1 / rank`.
     pub fn zipf(&mut self, ranks: u64) -> u64 {
         // A uniform draw from a uniformly drawn octave has weight 1 / octave. Keeping it with

@@ -1,7 +1,8 @@
 //! Lines of made-up words. As in a real language, the frequent ones are short.
 
-use crate::Generator;
+use crate::object::Object;
 use crate::random::Random;
+use crate::{Fields, Generator};
 
 const WORDS_A_LINE: usize = 10;
 const VOCABULARY: u64 = 50_000;
@@ -25,13 +26,37 @@ impl Sentences {
 }
 
 impl Generator for Sentences {
-    fn write_next(&mut self, out: &mut Vec<u8>) {
+    fn write_next(&mut self, out: &mut Vec<u8>) -> bool {
         for position in 0..WORDS_A_LINE {
             if position > 0 {
                 out.push(b' ');
             }
             spell(self.random.zipf(self.vocabulary), out);
         }
+        true
+    }
+}
+
+pub const TIMED_FIELDS: Fields = &[("time", "timestamp"), ("line", "string")];
+
+/// The same lines in order of time, about a hundred to the second.
+pub struct TimedSentences {
+    sentences: Sentences,
+    gaps: Random,
+    millis: u64,
+}
+
+impl TimedSentences {
+    pub fn new(seed: u64, keys: Option<u64>) -> Self {
+        Self { sentences: Sentences::new(seed, keys), gaps: Random::new(!seed), millis: 0 }
+    }
+}
+
+impl Generator for TimedSentences {
+    fn write_next(&mut self, out: &mut Vec<u8>) -> bool {
+        self.millis += self.gaps.below(21);
+        Object::new(out, TIMED_FIELDS).time(self.millis).quoted(|out| _ = self.sentences.write_next(out));
+        true
     }
 }
 

@@ -7,6 +7,7 @@ mod dead_letters;
 mod file_sink;
 mod file_spout;
 mod filter;
+mod generate;
 mod graphs;
 mod groupings;
 mod kafka;

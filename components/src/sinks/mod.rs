@@ -6,4 +6,4 @@ mod kafka;
 
 pub use count::CountSink;
 pub use file::FileSink;
-pub use kafka::KafkaSink;
+pub use kafka::{KafkaSink, Publisher};

@@ -1,7 +1,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use orientstream_datasets::{Dataset, Generator};
+use orientstream_datasets::{Dataset, Generator, Parameters};
 use orientstream_spec::manifest::{Count, Node, Problems, Setting, choose};
 use orientstream_spec::settings;
 
@@ -23,9 +23,11 @@ settings! {
         dataset: DatasetName,
         /// The seed.
         seed: u64 = "0",
-        /// The number of distinct words, codes or ids.
+        /// The number of distinct words, codes, ids, devices, vehicles or open auctions.
         keys: Option<Count>,
-        /// The number of records. Left out, there is no end to them.
+        /// TPC-H's scale factor, by default 1, or the millions of events in Nexmark's whole stream.
+        scale: Option<f64>,
+        /// The most records. Left out, only TPC-H's tables, `roads` and a data set with a `scale` end.
         count: Option<u64>,
         /// Paces the records. The spout ends after the last step.
         rate: Option<Pace>,
@@ -53,9 +55,15 @@ impl Setting for DatasetName {
 impl ComponentType for GeneratorSpout {
     fn plan(self, site: &mut Site) -> Option<()> {
         let (DatasetName(dataset), name) = (self.dataset, site.component.id.value.clone());
+        let parameters =
+            Parameters { seed: self.seed, keys: self.keys.map(|keys| keys.0.into()), scale: self.scale };
+        if let Some((key, reason)) = dataset.objection(parameters) {
+            let message = format!("cannot use its `{key}`: {reason}");
+            return site.refuse(site.component.id.place, &message, &format!("correct or remove `{key}`"));
+        }
         let schedule = self.rate.and_then(|rate| rate.schedule(site));
         let reader = Stage::reader(move |opening| {
-            let generator = dataset.generator(self.seed, self.keys.map(|keys| keys.0.into()));
+            let generator = dataset.generator_with(parameters);
             let source = Box::new(Generated { generator, left: self.count.unwrap_or(u64::MAX) });
             Ok(LineSpout::new(source, name.clone(), opening.places.origin(format!("{name}:")), schedule))
         });
@@ -78,8 +86,7 @@ struct Generated {
 impl Chunks for Generated {
     fn next(&mut self, _: usize, _: Duration) -> io::Result<Chunk> {
         let mut lines = Vec::with_capacity(CHUNK_BYTES + 1024);
-        while self.left > 0 && lines.len() < CHUNK_BYTES {
-            self.generator.write_next(&mut lines);
+        while self.left > 0 && lines.len() < CHUNK_BYTES && self.generator.write_next(&mut lines) {
             lines.push(b'\n');
             self.left -= 1;
         }

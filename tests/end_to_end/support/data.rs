@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use orientstream_datasets::Dataset;
+use orientstream_datasets::{Dataset, Generator, Parameters};
 
 /// The path of a manifest in `tests/examples`.
 pub fn example(name: &str) -> String {
@@ -12,10 +12,20 @@ pub fn example(name: &str) -> String {
 
 /// `count` records, each ended by a newline.
 pub fn generate(dataset: Dataset, seed: u64, keys: Option<u64>, count: usize) -> String {
-    let mut generator = dataset.generator(seed, keys);
+    lines_of(dataset.generator(seed, keys), count)
+}
+
+/// A whole table of TPC-H at a scale factor, or one kind out of `scale` million Nexmark events.
+pub fn generate_scaled(dataset: Dataset, scale: f64) -> String {
+    lines_of(dataset.generator_with(Parameters { scale: Some(scale), ..Parameters::default() }), usize::MAX)
+}
+
+fn lines_of(mut generator: Box<dyn Generator>, count: usize) -> String {
     let mut text = Vec::new();
     for _ in 0..count {
-        generator.write_next(&mut text);
+        if !generator.write_next(&mut text) {
+            break;
+        }
         text.push(b'\n');
     }
     String::from_utf8(text).unwrap()

@@ -12,7 +12,7 @@ mod scratch;
 
 use std::time::{Duration, Instant};
 
-pub use data::{example, generate, shared_data};
+pub use data::{example, generate, generate_scaled, shared_data};
 pub use manifests::{Transformed, pipeline, transform};
 pub use process::{Finished, Running};
 pub use rows::{

@@ -1,6 +1,7 @@
 //! The Kafka sink.
 
 mod producer;
+mod publisher;
 mod size_limit;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use orientstream_spec::manifest::Placed;
 use orientstream_spec::settings;
 
 use self::producer::{Deliveries, Producer, Sent};
+pub use self::publisher::Publisher;
 use crate::dead_letters::DeadLetters;
 use crate::formats::{Encoder, OutputFormat, Row, TextWriter};
 use crate::kafka::{Brokers, Topic, TopicName};

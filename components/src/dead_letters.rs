@@ -48,6 +48,19 @@ impl DeadLetters {
         if faults.is_empty() {
             return Ok(());
         }
+        let letters = self.letters(shape, batch, faults);
+        out.count_dead_letters(faults.len());
+        match &self.log {
+            Some(log) => log.write(&errors_shape(), &letters),
+            None => {
+                out.emit_on(ERRORS, letters);
+                Ok(())
+            }
+        }
+    }
+
+    /// The faults as a block of [`errors_shape`].
+    pub fn letters(&self, shape: &Shape, batch: &RecordBatch, faults: &[Fault]) -> RecordBatch {
         let places = batch.column(PLACE).as_primitive_opt::<UInt64Type>();
         let place = |row| places.filter(|it| it.is_valid(row)).map(|it| self.places.show(it.value(row)));
         let json = JsonWriter::of_present(shape, batch);
@@ -61,15 +74,7 @@ impl DeadLetters {
             faults.iter().map(|(_, reason)| Some(self.secrets.mask(reason))).collect(),
             faults.iter().map(|(row, _)| Some(record(*row))).collect(),
         ];
-        let letters = block_of_fields(columns.map(|column| Arc::new(column) as ArrayRef), faults.len());
-        out.count_dead_letters(faults.len());
-        match &self.log {
-            Some(log) => log.write(&errors_shape(), &letters),
-            None => {
-                out.emit_on(ERRORS, letters);
-                Ok(())
-            }
-        }
+        block_of_fields(columns.map(|column| Arc::new(column) as ArrayRef), faults.len())
     }
 }
 
@@ -85,6 +90,11 @@ impl Log {
         Self { path, file: Arc::default() }
     }
 
+    /// Another log in the same folder.
+    pub fn beside(&self, name: &str) -> Self {
+        Self::new(self.path.as_ref().map(|path| path.with_file_name(name)))
+    }
+
     pub fn write(&self, shape: &Shape, batch: &RecordBatch) -> Result<(), Failure> {
         let (json, mut text) = (JsonWriter::of_present(shape, batch), Vec::new());
         let rows = json.rows(batch);
@@ -96,7 +106,7 @@ impl Log {
             let written = std::io::stderr().lock().write_all(&text);
             return written.map_err(|error| Failure::new(format!("cannot print dead letters: {error}")));
         };
-        let cannot = |error| Failure::new(format!("cannot keep dead letters in {}: {error}", path.display()));
+        let cannot = |error| Failure::new(format!("cannot keep records in {}: {error}", path.display()));
         let mut file = self.file.lock();
         let file = match &mut *file {
             Some(file) => file,

@@ -14,7 +14,9 @@ mod shape;
 mod sinks;
 mod spouts;
 mod sql;
+mod time;
 mod types;
+mod windows;
 
 pub use kafka::{Brokers, TopicName};
 pub use plan::{Explanation, Loaded, Options, Rejected, load, load_bytes};

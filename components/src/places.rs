@@ -19,6 +19,12 @@ pub struct Places(Arc<Mutex<Vec<String>>>);
 #[derive(Clone, Copy, Debug)]
 pub struct Origin(u64);
 
+/// The number of the file or partition that a place is in.
+#[inline]
+pub fn origin_of(place: u64) -> u64 {
+    place >> OFFSET_BITS
+}
+
 impl Origin {
     pub fn at(self, offset: u64) -> u64 {
         self.0 | offset & OFFSET_MASK

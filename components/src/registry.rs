@@ -30,6 +30,7 @@ pub const TYPES: &[Entry] = &[
     entry::<bolts::Select>(Section::Bolt, "select"),
     entry::<bolts::Split>(Section::Bolt, "split"),
     entry::<bolts::Aggregate>(Section::Bolt, "aggregate"),
+    entry::<bolts::Window>(Section::Bolt, "window"),
     entry::<bolts::HttpLookup>(Section::Bolt, "http_lookup"),
     entry::<sinks::KafkaSink>(Section::Sink, "kafka"),
     entry::<sinks::FileSink>(Section::Sink, "file"),

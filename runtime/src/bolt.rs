@@ -4,7 +4,7 @@ use std::any::Any;
 
 use arrow::array::RecordBatch;
 
-use crate::{Failure, Output};
+use crate::{Failure, Output, SourceNews};
 
 /// One executor's instance of an operator. Only one thread at a time calls it.
 pub trait Bolt: Send {
@@ -19,6 +19,11 @@ pub trait Bolt: Send {
 
     /// Event time has reached `time`: every record before it has been processed, or is late.
     fn watermark(&mut self, _time: i64, _out: &mut Output) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// For an operator with [`Traits::idle_after`](crate::Traits::idle_after).
+    fn source_news(&mut self, _news: SourceNews, _out: &mut Output) -> Result<(), Failure> {
         Ok(())
     }
 

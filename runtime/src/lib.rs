@@ -17,6 +17,6 @@ pub use failure::Failure;
 pub use keys::{Grouped, Keys, hash_key, key_group};
 pub use output::{Output, Watermark};
 pub use plan::{Body, Input, MakeBolt, OpenBolt, OpenSpout, Operator, Plan, Route, Traits};
-pub use spout::{Arrivals, Cut, Inlet, Position, Read, SourceBlock, Spout};
+pub use spout::{Arrivals, Cut, Inlet, Position, Read, SourceBlock, SourceNews, Spout};
 pub use system::machine;
 pub use topology::{Handle, Outcome, Topology};

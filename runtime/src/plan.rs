@@ -59,6 +59,8 @@ pub struct Traits {
     pub tick: Option<Duration>,
     /// It is an origin of watermarks. It must be ordered and have one executor.
     pub sets_watermark: bool,
+    /// It gets [`SourceNews`](crate::SourceNews) of its one spout, whose partitions are idle after this silence.
+    pub idle_after: Option<Duration>,
     /// It gets the watermarks of the origins upstream.
     pub event_time: bool,
     /// The most by which the event time of what it emits trails its watermark, in microseconds.

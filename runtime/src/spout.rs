@@ -18,6 +18,13 @@ pub trait Spout: Send {
         Ok(None)
     }
 
+    /// Each partition's number and whether it is idle: caught up, silent for `after`, and with no record in
+    /// what `read` has just returned. New ones come last. `None` for a source of one partition, which is
+    /// idle once `read` has given nothing for that long.
+    fn idle_partitions(&mut self, _after: Duration) -> Option<Vec<(u64, bool)>> {
+        None
+    }
+
     /// The part that other threads use while `read` waits or is held back.
     fn inlet(&self) -> Arc<dyn Inlet>;
 }
@@ -39,6 +46,17 @@ pub enum Read {
     Nothing,
     /// A bounded input is exhausted.
     End,
+}
+
+/// What a spout tells the origin of its watermarks, in order with its blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourceNews {
+    /// Every partition is announced before its first record. `origin` is `None` where there is only one.
+    Partition {
+        origin: Option<u64>,
+        idle: bool,
+    },
+    Ended,
 }
 
 pub struct SourceBlock {

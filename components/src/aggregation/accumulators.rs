@@ -3,80 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, ArrowNativeTypeOp, AsArray, BooleanArray, Int64Array, PrimitiveArray};
-use arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Decimal256Type, Float64Type, Int32Type,
-    Int64Type, TimestampMicrosecondType, i256,
-};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Int64Type};
 use orientstream_runtime::Failure;
-
-use super::multiset::Multisets;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fold {
-    /// Of values that are not null, or with no argument of rows.
-    Count,
-    /// Adds up counts.
-    Total,
-    /// Exact numbers add up in 256 bits, which no stream can overflow.
-    Sum,
-    Min,
-    Max,
-    CountDistinct,
-}
-
-impl Fold {
-    pub fn result_type(self, argument: &DataType) -> DataType {
-        match (self, argument) {
-            (Fold::Count | Fold::Total | Fold::CountDistinct, _) => DataType::Int64,
-            (Fold::Sum, DataType::Int32 | DataType::Int64) => DataType::Decimal256(76, 0),
-            (Fold::Sum, DataType::Decimal128(_, scale)) => DataType::Decimal256(76, *scale),
-            (Fold::Sum | Fold::Min | Fold::Max, other) => other.clone(),
-        }
-    }
-
-    /// The fold that combines this one's results, if there is one.
-    pub fn merger(self) -> Option<Fold> {
-        match self {
-            Fold::Count | Fold::Total => Some(Fold::Total),
-            Fold::Sum | Fold::Min | Fold::Max => Some(self),
-            Fold::CountDistinct => None,
-        }
-    }
-
-    /// `retracts` says whether values may be taken back.
-    pub fn accumulator(self, argument: &DataType, retracts: bool) -> Box<dyn Accumulator> {
-        fn sums<I: ArrowPrimitiveType, S: ArrowPrimitiveType>(
-            kind: DataType,
-            widen: fn(I::Native) -> S::Native,
-        ) -> Box<dyn Accumulator> {
-            Box::new(Sums::<I, S> { sums: Vec::new(), kind, widen })
-        }
-        fn extremes<T: ArrowPrimitiveType>(kind: DataType, fold: Fold) -> Box<dyn Accumulator> {
-            Box::new(Extremes::<T> { best: Vec::new(), kind, largest: fold == Fold::Max })
-        }
-        let kind = self.result_type(argument);
-        match (self, argument) {
-            (Fold::Count | Fold::Total, _) => {
-                Box::new(Counts { counts: Vec::new(), of_counts: self == Fold::Total })
-            }
-            (Fold::Sum, DataType::Int32) => sums::<Int32Type, Decimal256Type>(kind, i256::from),
-            (Fold::Sum, DataType::Int64) => sums::<Int64Type, Decimal256Type>(kind, i256::from),
-            (Fold::Sum, DataType::Decimal128(..)) => {
-                sums::<Decimal128Type, Decimal256Type>(kind, i256::from_i128)
-            }
-            (Fold::Sum, DataType::Decimal256(..)) => sums::<Decimal256Type, Decimal256Type>(kind, |sum| sum),
-            (Fold::Sum, _) => sums::<Float64Type, Float64Type>(kind, |sum| sum),
-            _ if retracts || self == Fold::CountDistinct => Box::new(Multisets::new(self, argument, true)),
-            (_, DataType::Int32) => extremes::<Int32Type>(kind, self),
-            (_, DataType::Int64) => extremes::<Int64Type>(kind, self),
-            (_, DataType::Float64) => extremes::<Float64Type>(kind, self),
-            (_, DataType::Date32) => extremes::<Date32Type>(kind, self),
-            (_, DataType::Timestamp(..)) => extremes::<TimestampMicrosecondType>(kind, self),
-            (_, DataType::Decimal128(..)) => extremes::<Decimal128Type>(kind, self),
-            _ => Box::new(Multisets::new(self, argument, false)),
-        }
-    }
-}
 
 /// Rows of a block, each with the entry that it belongs to.
 pub struct Updates<'a> {
@@ -105,6 +33,29 @@ impl Updates<'_> {
     }
 }
 
+/// A change to entries, which are never the same one twice.
+#[derive(Clone, Copy)]
+pub enum Step {
+    Merge {
+        from: u32,
+        into: u32,
+    },
+    /// Undoes a merge, in an accumulator that `subtracts`.
+    Subtract {
+        part: u32,
+        whole: u32,
+    },
+    Clear(u32),
+}
+
+/// Resizes a column of state, and gives back the memory of one that has mostly gone.
+pub fn fit<T: Default>(column: &mut Vec<T>, entries: usize) {
+    column.resize_with(entries, T::default);
+    if column.capacity() > 4 * entries + 64 {
+        column.shrink_to(2 * entries);
+    }
+}
+
 /// Once every value of an entry has been taken back, the entry is as new.
 pub trait Accumulator: Send {
     /// Adds new entries, or drops the last ones.
@@ -112,6 +63,28 @@ pub trait Accumulator: Send {
 
     /// `values` is `None` only for a count of rows.
     fn update(&mut self, values: Option<&ArrayRef>, updates: &Updates) -> Result<(), Failure>;
+
+    /// Adds the values of one entry to another.
+    fn merge(&mut self, from: usize, into: usize);
+
+    /// Whether it can undo a merge exactly.
+    fn subtracts(&self) -> bool {
+        false
+    }
+
+    fn subtract(&mut self, _part: usize, _whole: usize) {}
+
+    fn clear(&mut self, entry: usize);
+
+    fn apply(&mut self, steps: &[Step]) {
+        for step in steps {
+            match *step {
+                Step::Merge { from, into } => self.merge(from as usize, into as usize),
+                Step::Subtract { part, whole } => self.subtract(part as usize, whole as usize),
+                Step::Clear(entry) => self.clear(entry as usize),
+            }
+        }
+    }
 
     fn results(&self, entries: &[u32]) -> Result<ArrayRef, Failure>;
 
@@ -123,14 +96,36 @@ pub fn argument(values: Option<&ArrayRef>) -> Result<&ArrayRef, Failure> {
         .ok_or_else(|| Failure::new("a fault in the program, please report it: an aggregate has no argument"))
 }
 
-struct Counts {
+pub struct Counts {
     counts: Vec<i64>,
     of_counts: bool,
 }
 
+impl Counts {
+    pub fn new(of_counts: bool) -> Self {
+        Self { counts: Vec::new(), of_counts }
+    }
+}
+
 impl Accumulator for Counts {
     fn resize(&mut self, entries: usize) {
-        self.counts.resize(entries, 0);
+        fit(&mut self.counts, entries);
+    }
+
+    fn merge(&mut self, from: usize, into: usize) {
+        self.counts[into] += self.counts[from];
+    }
+
+    fn subtracts(&self) -> bool {
+        true
+    }
+
+    fn subtract(&mut self, part: usize, whole: usize) {
+        self.counts[whole] -= self.counts[part];
+    }
+
+    fn clear(&mut self, entry: usize) {
+        self.counts[entry] = 0;
     }
 
     fn update(&mut self, values: Option<&ArrayRef>, updates: &Updates) -> Result<(), Failure> {
@@ -159,9 +154,35 @@ struct Sums<I: ArrowPrimitiveType, S: ArrowPrimitiveType> {
     widen: fn(I::Native) -> S::Native,
 }
 
+pub fn sums<I: ArrowPrimitiveType, S: ArrowPrimitiveType>(
+    kind: DataType,
+    widen: fn(I::Native) -> S::Native,
+) -> Box<dyn Accumulator> {
+    Box::new(Sums::<I, S> { sums: Vec::new(), kind, widen })
+}
+
 impl<I: ArrowPrimitiveType, S: ArrowPrimitiveType> Accumulator for Sums<I, S> {
     fn resize(&mut self, entries: usize) {
-        self.sums.resize(entries, Default::default());
+        fit(&mut self.sums, entries);
+    }
+
+    fn merge(&mut self, from: usize, into: usize) {
+        let ((sum, count), (other, others)) = (self.sums[into], self.sums[from]);
+        self.sums[into] = (sum.add_wrapping(other), count + others);
+    }
+
+    /// A float would keep the rounding errors, or the NaN, of values that have gone.
+    fn subtracts(&self) -> bool {
+        !self.kind.is_floating()
+    }
+
+    fn subtract(&mut self, part: usize, whole: usize) {
+        let ((sum, count), (other, others)) = (self.sums[whole], self.sums[part]);
+        self.sums[whole] = (sum.sub_wrapping(other), count - others);
+    }
+
+    fn clear(&mut self, entry: usize) {
+        self.sums[entry] = Default::default();
     }
 
     fn update(&mut self, values: Option<&ArrayRef>, updates: &Updates) -> Result<(), Failure> {
@@ -197,18 +218,37 @@ struct Extremes<T: ArrowPrimitiveType> {
     largest: bool,
 }
 
+pub fn extremes<T: ArrowPrimitiveType>(kind: DataType, largest: bool) -> Box<dyn Accumulator> {
+    Box::new(Extremes::<T> { best: Vec::new(), kind, largest })
+}
+
+impl<T: ArrowPrimitiveType> Extremes<T> {
+    #[inline]
+    fn offer(&mut self, entry: usize, value: T::Native) {
+        if self.best[entry].is_none_or(|best| value.is_gt(best) == self.largest) {
+            self.best[entry] = Some(value);
+        }
+    }
+}
+
 impl<T: ArrowPrimitiveType> Accumulator for Extremes<T> {
     fn resize(&mut self, entries: usize) {
-        self.best.resize(entries, None);
+        fit(&mut self.best, entries);
+    }
+
+    fn merge(&mut self, from: usize, into: usize) {
+        if let Some(value) = self.best[from] {
+            self.offer(into, value);
+        }
+    }
+
+    fn clear(&mut self, entry: usize) {
+        self.best[entry] = None;
     }
 
     fn update(&mut self, values: Option<&ArrayRef>, updates: &Updates) -> Result<(), Failure> {
         let numbers = argument(values)?.as_primitive::<T>().values();
-        updates.each(values, |row, entry, _| {
-            if self.best[entry].is_none_or(|best| numbers[row].is_gt(best) == self.largest) {
-                self.best[entry] = Some(numbers[row]);
-            }
-        });
+        updates.each(values, |row, entry, _| self.offer(entry, numbers[row]));
         Ok(())
     }
 

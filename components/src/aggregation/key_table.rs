@@ -6,13 +6,13 @@ use orientstream_runtime::hash_key;
 const INLINE_BYTES: usize = 22;
 
 /// Most keys are short enough to need no allocation of their own.
-enum Key {
+pub enum Key {
     Inline(u8, [u8; INLINE_BYTES]),
     Boxed(Box<[u8]>),
 }
 
 impl Key {
-    fn new(bytes: &[u8]) -> Self {
+    pub fn new(bytes: &[u8]) -> Self {
         let mut inline = [0; INLINE_BYTES];
         let Some(start) = inline.get_mut(..bytes.len()) else { return Self::Boxed(bytes.into()) };
         start.copy_from_slice(bytes);
@@ -20,7 +20,7 @@ impl Key {
     }
 
     #[inline]
-    fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         match self {
             Self::Inline(length, bytes) => &bytes[..usize::from(*length)],
             Self::Boxed(bytes) => bytes,

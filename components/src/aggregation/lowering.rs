@@ -4,24 +4,22 @@
 use arrow::datatypes::DataType;
 use datafusion_common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion_common::{Result, plan_err};
-use datafusion_expr::expr::AggregateFunction;
-use datafusion_expr::{Expr, cast, ident, lit, when};
+use datafusion_expr::{Expr, ident};
 
-use super::accumulators::Fold;
+use super::fold::Fold;
 use super::table::{FoldOf, Layout};
 use crate::shape::{FIRST_FIELD, Shape};
-use crate::sql::{Compiled, type_of};
-use crate::types::show_type;
+use crate::sql::Compiled;
 
 pub struct Aggregation {
-    pub(super) input: Shape,
+    pub(crate) input: Shape,
     /// Over each record: the key, and then the folds' arguments.
-    pub(super) arguments: Vec<(String, Compiled)>,
+    pub(crate) arguments: Vec<(String, Compiled)>,
     /// What `arguments` were compiled from.
     sources: Vec<Expr>,
-    pub(super) layout: Layout,
+    pub(crate) layout: Layout,
     /// Over the key and the folds: the key again, and then the results.
-    pub(super) results: Vec<(String, Compiled)>,
+    pub(crate) results: Vec<(String, Compiled)>,
 }
 
 impl Aggregation {
@@ -70,46 +68,8 @@ impl Aggregation {
         Ok(())
     }
 
-    fn lower(&mut self, result: &str, AggregateFunction { func, params }: AggregateFunction) -> Result<Expr> {
-        let name = func.name();
-        let mut argument = match &params.args[..] {
-            _ if !["count", "sum", "min", "max", "avg"].contains(&name) => {
-                return plan_err!("`{name}` is not among the aggregates count, sum, min, max and avg");
-            }
-            [Expr::Literal(value, _)] if name == "count" && !value.is_null() && !params.distinct => None,
-            [argument] => Some(argument.clone()),
-            _ => return plan_err!("`{name}` takes one argument"),
-        };
-        if let Some(condition) = params.filter {
-            argument = Some(when(*condition, argument.unwrap_or(lit(1))).end()?);
-        }
-        let Some(argument) = argument else { return self.fold(result, Fold::Count, None) };
-        let kind = type_of(&argument, &self.input)?;
-        let mut fold = |fold| self.fold(result, fold, Some(argument.clone()));
-        match (name, params.distinct, &kind) {
-            ("count", false, _) => fold(Fold::Count),
-            _ if kind.is_nested() => plan_err!("`{name}` cannot take a value of type {}", show_type(&kind)),
-            ("count", true, _) => fold(Fold::CountDistinct),
-            ("min", ..) => fold(Fold::Min),
-            ("max", ..) => fold(Fold::Max),
-            _ if !kind.is_numeric() => {
-                plan_err!("`{name}` needs a number, and its argument is of type {}", show_type(&kind))
-            }
-            (_, true, _) => plan_err!("`{name}` cannot take DISTINCT"),
-            ("avg", ..) => {
-                Ok(cast(fold(Fold::Sum)?, DataType::Float64) / cast(fold(Fold::Count)?, DataType::Float64))
-            }
-            (_, _, DataType::Float64) => fold(Fold::Sum),
-            // A sum that does not fit fails this cast, and so never wraps.
-            (_, _, DataType::Decimal128(_, scale)) => {
-                Ok(cast(fold(Fold::Sum)?, DataType::Decimal128(38, *scale)))
-            }
-            _ => Ok(cast(fold(Fold::Sum)?, DataType::Int64)),
-        }
-    }
-
     /// A reference to the fold's result. Equal folds and equal arguments are computed once.
-    fn fold(&mut self, result: &str, fold: Fold, argument: Option<Expr>) -> Result<Expr> {
+    pub(super) fn fold(&mut self, result: &str, fold: Fold, argument: Option<Expr>) -> Result<Expr> {
         let mut wanted = FoldOf { fold, column: None, argument_type: DataType::Null };
         if let Some(argument) = argument {
             let position =
@@ -130,7 +90,7 @@ impl Aggregation {
     }
 
     /// The shape of a table's rows.
-    pub(super) fn folded_shape(&self) -> Shape {
+    pub(crate) fn folded_shape(&self) -> Shape {
         let key =
             self.arguments.iter().map(|(name, _)| name.clone()).zip(self.layout.key_types.iter().cloned());
         let folds = self.layout.folds.iter().enumerate();
@@ -139,12 +99,12 @@ impl Aggregation {
         ))
     }
 
-    pub(super) fn result_shape(&self) -> Shape {
+    pub(crate) fn result_shape(&self) -> Shape {
         Shape::new(self.results.iter().map(|(name, compiled)| (name.clone(), compiled.data_type.clone())))
     }
 
     /// The layout of a table that is fed another table's rows, if every fold can be combined.
-    pub(super) fn merging_layout(&self) -> Option<Layout> {
+    pub(crate) fn merging_layout(&self) -> Option<Layout> {
         let first_fold = FIRST_FIELD + self.layout.key_columns.len();
         let folds = self.layout.folds.iter().enumerate().map(|(index, it)| {
             Some(FoldOf {
@@ -161,5 +121,6 @@ impl Aggregation {
 }
 
 fn fold_name(fold: Fold, position: usize) -> String {
-    format!("{fold:?}#{position}").to_lowercase()
+    let name = format!("{fold:?}").to_lowercase();
+    format!("{}#{position}", name.split('(').next().unwrap_or_default())
 }

@@ -6,12 +6,19 @@
 
 mod accumulators;
 mod combiner;
+mod fold;
+mod functions;
 mod key_table;
 mod keyed;
 mod lowering;
 mod multiset;
 mod running;
+mod sketches;
+mod spread;
 mod table;
 
+pub use accumulators::{Step, Updates};
+pub use key_table::{Key, KeyTable};
 pub use lowering::Aggregation;
 pub use running::Running;
+pub use table::{Folds, Layout};

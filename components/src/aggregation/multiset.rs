@@ -1,5 +1,5 @@
-//! Each entry's values in sorted order, for folds that one number cannot hold: distinct counts, extremes
-//! of text, and extremes that must survive a retraction.
+//! Each entry's values in sorted order, for folds that one number cannot hold: distinct counts and sums,
+//! extremes of text, and extremes that must survive a retraction.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use orientstream_runtime::Failure;
 
-use super::accumulators::{Accumulator, Fold, Updates, argument};
+use super::accumulators::{Accumulator, Updates, argument, fit};
+use super::fold::Fold;
 
 /// Roughly what a tree spends on a value besides its bytes.
 const BYTES_PER_VALUE: usize = 48;
@@ -36,6 +37,27 @@ impl Multisets {
     fn extreme(&self, entry: usize) -> Option<&[u8]> {
         let mut values = self.sets[entry].keys().map(|value| &**value);
         if self.fold == Fold::Max { values.next_back() } else { values.next() }
+    }
+
+    fn add_all(&mut self, from: usize, into: usize, sign: i64) {
+        let values = std::mem::take(&mut self.sets[from]);
+        values.iter().for_each(|(value, count)| self.add(into, value, sign * count));
+        self.sets[from] = values;
+    }
+
+    fn sums(&self, entries: &[u32]) -> Result<ArrayRef, Failure> {
+        let (converter, numbers) = (self.converter()?, (0..entries.len() as u32).collect::<Vec<_>>());
+        let (parser, mut values, mut owners) = (converter.parser(), Vec::new(), Vec::new());
+        for (number, entry) in numbers.iter().zip(entries) {
+            values.extend(self.sets[*entry as usize].keys().map(|value| parser.parse(value)));
+            owners.resize(values.len(), *number);
+        }
+        let rows: Vec<u32> = (0..values.len() as u32).collect();
+        let mut sums = Fold::Sum.accumulator(&self.kind, false);
+        sums.resize(entries.len());
+        let updates = Updates { rows: &rows, entries: &owners, retracted: None };
+        sums.update(converter.convert_rows(values)?.first(), &updates)?;
+        sums.results(&numbers)
     }
 
     fn add(&mut self, entry: usize, value: &[u8], sign: i64) {
@@ -65,9 +87,25 @@ impl Multisets {
 
 impl Accumulator for Multisets {
     fn resize(&mut self, entries: usize) {
-        let dropped = self.sets.iter().skip(entries).flat_map(BTreeMap::keys);
-        self.value_bytes -= dropped.map(|value| value.len() + BYTES_PER_VALUE).sum::<usize>();
-        self.sets.resize_with(entries, BTreeMap::new);
+        (entries..self.sets.len()).for_each(|entry| self.clear(entry));
+        fit(&mut self.sets, entries);
+    }
+
+    fn merge(&mut self, from: usize, into: usize) {
+        self.add_all(from, into, 1);
+    }
+
+    fn subtracts(&self) -> bool {
+        self.keeps_all
+    }
+
+    fn subtract(&mut self, part: usize, whole: usize) {
+        self.add_all(part, whole, -1);
+    }
+
+    fn clear(&mut self, entry: usize) {
+        let dropped = std::mem::take(&mut self.sets[entry]);
+        self.value_bytes -= dropped.keys().map(|value| value.len() + BYTES_PER_VALUE).sum::<usize>();
     }
 
     fn update(&mut self, values: Option<&ArrayRef>, updates: &Updates) -> Result<(), Failure> {
@@ -85,6 +123,9 @@ impl Accumulator for Multisets {
     }
 
     fn results(&self, entries: &[u32]) -> Result<ArrayRef, Failure> {
+        if self.fold == Fold::SumDistinct {
+            return self.sums(entries);
+        }
         let entries = entries.iter().map(|entry| *entry as usize);
         if self.fold == Fold::CountDistinct {
             return Ok(Arc::new(Int64Array::from_iter_values(

@@ -4,7 +4,8 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::DataType;
 use orientstream_runtime::{Failure, Keys};
 
-use super::accumulators::{Accumulator, Fold, Updates};
+use super::accumulators::{Accumulator, Step, Updates};
+use super::fold::Fold;
 use super::key_table::KeyTable;
 use crate::shape::block_of_fields;
 
@@ -26,35 +27,63 @@ pub struct FoldOf {
     pub argument_type: DataType,
 }
 
+/// The state of a layout's folds, by entry.
+pub struct Folds(Vec<Box<dyn Accumulator>>);
+
+impl Folds {
+    pub fn new(layout: &Layout) -> Self {
+        Self(layout.folds.iter().map(|it| it.fold.accumulator(&it.argument_type, layout.retracts)).collect())
+    }
+
+    pub fn resize(&mut self, entries: usize) {
+        self.0.iter_mut().for_each(|accumulator| accumulator.resize(entries));
+    }
+
+    pub fn update(&mut self, layout: &Layout, batch: &RecordBatch, updates: &Updates) -> Result<(), Failure> {
+        self.0.iter_mut().zip(&layout.folds).try_for_each(|(accumulator, fold)| {
+            accumulator.update(fold.column.map(|column| batch.column(column)), updates)
+        })
+    }
+
+    /// Folds that can subtract take the `running` steps, and the others the `stacked` ones.
+    pub fn apply(&mut self, stacked: &[Step], running: &[Step]) {
+        self.0.iter_mut().for_each(|it| it.apply(if it.subtracts() { running } else { stacked }));
+    }
+
+    /// Folds that can subtract give the `running` entries, and the others the `stacked` ones.
+    pub fn results(&self, stacked: &[u32], running: &[u32]) -> Result<Vec<ArrayRef>, Failure> {
+        self.0.iter().map(|it| it.results(if it.subtracts() { running } else { stacked })).collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|accumulator| accumulator.bytes()).sum()
+    }
+}
+
 pub struct Table {
     pub keys: KeyTable,
-    accumulators: Vec<Box<dyn Accumulator>>,
+    folds: Folds,
 }
 
 impl Table {
     pub fn new(layout: &Layout) -> Self {
-        let accumulators =
-            layout.folds.iter().map(|it| it.fold.accumulator(&it.argument_type, layout.retracts));
-        Self { keys: KeyTable::default(), accumulators: accumulators.collect() }
+        Self { keys: KeyTable::default(), folds: Folds::new(layout) }
     }
 
     /// Gives the keys that were added their empty state.
     pub fn grow(&mut self) {
-        self.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(self.keys.entries()));
+        self.folds.resize(self.keys.entries());
     }
 
     pub fn update(&mut self, layout: &Layout, batch: &RecordBatch, updates: &Updates) -> Result<(), Failure> {
         self.grow();
-        self.accumulators.iter_mut().zip(&layout.folds).try_for_each(|(accumulator, fold)| {
-            accumulator.update(fold.column.map(|column| batch.column(column)), updates)
-        })
+        self.folds.update(layout, batch, updates)
     }
 
     /// A block of the entries' keys and then their folds' results.
     pub fn rows(&self, layout: &Layout, entries: &[u32]) -> Result<RecordBatch, Failure> {
         let keys = Keys::decode(entries.iter().map(|entry| self.keys.key(*entry)), &layout.key_types);
-        let results: Vec<ArrayRef> =
-            self.accumulators.iter().map(|it| it.results(entries)).collect::<Result<_, _>>()?;
+        let results = self.folds.results(entries, entries)?;
         Ok(block_of_fields(keys.into_iter().chain(results), entries.len()))
     }
 
@@ -64,6 +93,6 @@ impl Table {
     }
 
     pub fn bytes(&self) -> usize {
-        self.keys.bytes() + self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum::<usize>()
+        self.keys.bytes() + self.folds.bytes()
     }
 }

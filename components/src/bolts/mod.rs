@@ -6,6 +6,7 @@ mod http_lookup;
 mod select;
 mod split;
 mod unite;
+mod window;
 
 pub use aggregate::Aggregate;
 pub use filter::Filter;
@@ -13,3 +14,4 @@ pub use http_lookup::HttpLookup;
 pub use select::{Select, select_stage};
 pub use split::Split;
 pub use unite::unite;
+pub use window::Window;

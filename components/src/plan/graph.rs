@@ -58,18 +58,19 @@ impl Graph {
 
     pub fn into_operators(self, secrets: &Secrets, log: &Log) -> Vec<Operator> {
         let (places, wanted) = (Places::default(), self.wanted());
+        let late_log = log.beside("late-records.jsonl");
         let operator = |(Planned { id, component, section, bounds, stage }, wanted): (Planned, Wanted)| {
             let log = wanted[ERRORS].is_empty().then(|| log.clone());
             let dead_letters =
                 DeadLetters { component, places: places.clone(), secrets: secrets.clone(), log };
-            let places = places.clone();
+            let (places, late_log) = (places.clone(), late_log.clone());
             let body = match stage.work {
                 Work::Reader(open) => Body::Spout(Box::new(move |context| {
-                    open(&Opening { context, wanted, dead_letters, places })
+                    open(&Opening { context, wanted, dead_letters, late_log, places })
                 })),
                 Work::Bolt(open) => {
                     let open = Box::new(move |context: &Context| {
-                        open(&Opening { context, wanted, dead_letters, places })
+                        open(&Opening { context, wanted, dead_letters, late_log, places })
                     });
                     if section == Section::Sink && stage.part.is_none() {
                         Body::Sink(open)

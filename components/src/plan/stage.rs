@@ -2,7 +2,7 @@
 
 use orientstream_runtime::{Bolt, Context, Failure, MakeBolt, Route, Spout, Traits};
 
-use crate::dead_letters::{DeadLetters, errors_shape};
+use crate::dead_letters::{DeadLetters, Log, errors_shape};
 use crate::places::Places;
 use crate::shape::{FIRST_FIELD, PLACE, RAW, Shape};
 
@@ -46,6 +46,8 @@ pub struct Opening<'a> {
     /// For each stream and column, whether anything reads it. An unread stream has no entries.
     pub wanted: Vec<Vec<bool>>,
     pub dead_letters: DeadLetters,
+    /// Where late records go when nothing reads them.
+    pub late_log: Log,
     pub places: Places,
 }
 

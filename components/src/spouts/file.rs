@@ -12,6 +12,7 @@ use super::pace::Pace;
 use crate::formats::{Decoding, InputFormat};
 use crate::plan::{Site, Stage};
 use crate::registry::ComponentType;
+use crate::time::{EventTime, add_event_time};
 use crate::types::Fields;
 
 settings! {
@@ -25,6 +26,8 @@ settings! {
         fields: Option<Placed<Fields>>,
         /// The name of a field that keeps the record's bytes.
         raw: Option<Placed<String>>,
+        /// The field that says when each record happened, for windows and joins.
+        event_time: Option<EventTime>,
         /// Paces the records. The spout ends after the last step.
         rate: Option<Pace>,
     }
@@ -52,8 +55,9 @@ impl ComponentType for FileSpout {
             let origin = opening.places.origin(format!("{name}:"));
             Ok(LineSpout::new(source, name, origin, schedule))
         });
-        Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?.add(site, reader);
-        Some(())
+        let decoded =
+            Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?.add(site, reader);
+        add_event_time(site, decoded, self.event_time)
     }
 }
 

@@ -11,6 +11,7 @@ use super::pace::Pace;
 use crate::formats::Decoding;
 use crate::plan::{Site, Stage};
 use crate::registry::ComponentType;
+use crate::time::{EventTime, add_event_time};
 use crate::types::parse_type;
 
 /// Small enough that a paced generator does its work as it goes.
@@ -29,6 +30,8 @@ settings! {
         scale: Option<f64>,
         /// The most records. Left out, only TPC-H's tables, `roads` and a data set with a `scale` end.
         count: Option<u64>,
+        /// The field that says when each record happened, for windows and joins.
+        event_time: Option<EventTime>,
         /// Paces the records. The spout ends after the last step.
         rate: Option<Pace>,
     }
@@ -70,11 +73,11 @@ impl ComponentType for GeneratorSpout {
         let field = |(name, kind): &(&str, &str)| {
             ((*name).to_owned(), parse_type(kind).expect("a data set has known types"))
         };
-        dataset
+        let decoded = dataset
             .fields()
             .map_or(Decoding::lines(), |fields| Decoding::json(fields.iter().map(field).collect()))
             .add(site, reader);
-        Some(())
+        add_event_time(site, decoded, self.event_time)
     }
 }
 

@@ -63,7 +63,10 @@ impl Catalog {
             scalars,
             aggregates: aggregates
                 .into_iter()
-                .map(|function| (function.name().to_owned(), function))
+                .flat_map(|function| {
+                    let names = [function.aliases(), &[function.name().to_owned()]].concat();
+                    names.into_iter().map(move |name| (name, function.clone()))
+                })
                 .collect(),
             planners: vec![
                 Arc::new(core::planner::CoreFunctionPlanner::default()),

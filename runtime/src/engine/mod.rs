@@ -5,6 +5,7 @@ mod block;
 mod clock;
 mod event_time;
 mod flow;
+mod idleness;
 mod latency;
 mod node;
 mod pool;

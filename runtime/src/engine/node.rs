@@ -22,6 +22,7 @@ pub enum Marker {
         watermark: Watermark,
         age: Age,
     },
+    News(crate::SourceNews),
     Finish(Ending),
 }
 

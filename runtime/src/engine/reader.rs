@@ -8,9 +8,11 @@ use orientstream_spec::manifest::BlockInterval;
 
 use super::Engine;
 use super::block::{Age, Stamp};
+use super::idleness::Idleness;
+use super::node::Marker;
 use super::task::Tally;
 use crate::system::thread_cpu_seconds;
-use crate::{Cut, Failure, Position, Read, SourceBlock, Spout};
+use crate::{Cut, Failure, Position, Read, SourceBlock, SourceNews, Spout};
 
 /// Blocks start small and grow, so that costs are known before much is let in.
 const FIRST_BLOCK_RECORDS: usize = 256;
@@ -56,8 +58,16 @@ impl Engine {
     fn read_all(self: &Arc<Self>, source: usize, spout: &mut dyn Spout) -> Result<bool, Failure> {
         let mut allowance = FIRST_BLOCK_RECORDS;
         let mut cpu_seconds = thread_cpu_seconds();
+        let mut idleness = {
+            let state = self.state.lock();
+            Idleness::new(&state.flow.nodes, state.sources[source].node)
+        };
         while let Some(cut) = self.wait_for_room(source, allowance) {
-            match spout.read(&cut)? {
+            let read = spout.read(&cut)?;
+            if let Some(idleness) = &mut idleness {
+                self.announce(idleness.listener, idleness.news(spout, &read));
+            }
+            match read {
                 Read::Block(block) => {
                     allowance = allowance.max(4 * block.batch.num_rows()).min(MAX_BLOCK_RECORDS);
                     self.admit(source, block, &mut cpu_seconds)?;
@@ -70,6 +80,20 @@ impl Engine {
             self.admit(source, block, &mut cpu_seconds)?;
         }
         Ok(false)
+    }
+
+    fn announce(self: &Arc<Self>, listener: usize, all: Vec<SourceNews>) {
+        if all.is_empty() {
+            return;
+        }
+        let mut state = self.state.lock();
+        for news in all {
+            let order = state.flow.new_position();
+            state.flow.nodes[listener].markers.push_back((order, Marker::News(news)));
+        }
+        if !state.ended {
+            self.dispatch(&mut state, Instant::now(), None);
+        }
     }
 
     /// `None` once the spout is to stop.

@@ -117,6 +117,10 @@ impl Task {
                     self.forward(out, Stamp { age, ..fresh })?;
                 }
             }
+            &mut Work::Pass(Marker::News(news)) => {
+                self.bolt.source_news(news, out)?;
+                self.forward(out, fresh)?;
+            }
             &mut Work::Pass(Marker::Finish(ending)) => {
                 self.flush(out, fresh)?;
                 self.bolt.finish(ending, out)?;

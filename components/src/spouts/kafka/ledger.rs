@@ -4,7 +4,7 @@
 //! a distance in offsets, scaled by the records per offset that the reader has lately found.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use orientstream_runtime::{Arrivals, Position};
 
@@ -29,6 +29,8 @@ struct Partition {
     /// The offsets below this were there at the start.
     bulk_end: u64,
     end: u64,
+    /// When `end` was first seen.
+    moved: Instant,
     /// Ends beyond `next`, rising, each with when it was first seen.
     marks: VecDeque<(u64, Instant)>,
 }
@@ -51,6 +53,7 @@ impl Ledger {
             next: start,
             bulk_end,
             end: bulk_end.max(start),
+            moved: self.received.1,
             marks: VecDeque::new(),
         });
     }
@@ -73,7 +76,7 @@ impl Ledger {
         let mut new_offsets = 0;
         for (partition, &end) in self.partitions.iter_mut().zip(ends).filter(|(it, end)| **end > it.end) {
             new_offsets += end - partition.end;
-            partition.end = end;
+            (partition.end, partition.moved) = (end, now);
             if partition.marks.len() == MOST_MARKS {
                 // A merged pair keeps the earlier time, so that a wait is never understated.
                 let pairs = partition.marks.make_contiguous().chunks(2);
@@ -99,6 +102,13 @@ impl Ledger {
         let fade = (DENSITY_WINDOW / self.offsets_read).min(1.0);
         self.records_read *= fade;
         self.offsets_read *= fade;
+    }
+
+    /// Whether the partition has been read to its end, and the broker has since been seen to get nothing
+    /// for `after`. So neither backpressure nor an outage makes a partition idle.
+    pub fn is_idle(&self, partition: usize, after: Duration) -> bool {
+        let Partition { next, end, moved, .. } = self.partitions[partition];
+        next == end && self.received.1.saturating_duration_since(moved) >= after
     }
 
     pub fn is_bulk(&self, partition: usize, offset: u64) -> bool {
@@ -130,8 +140,6 @@ impl Ledger {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     fn ledger(bulk_end: u64) -> (Ledger, impl Fn(u64) -> Instant) {
@@ -161,6 +169,22 @@ mod tests {
         ledger.note_ends(&[10], at(2));
         ledger.note_ends(&[20], at(3));
         assert_eq!([9, 10, 20].map(|offset| ledger.available(0, offset)), [Some(at(1)), Some(at(3)), None]);
+    }
+
+    #[test]
+    fn a_partition_is_idle_only_when_it_is_caught_up_and_silent() {
+        let (mut ledger, at) = ledger(10);
+        let is_idle = |ledger: &Ledger| ledger.is_idle(0, Duration::from_secs(5));
+        ledger.note_ends(&[10], at(60));
+        assert!(!is_idle(&ledger));
+        ledger.note_read(&[(0, 10)].into(), 10);
+        assert!(is_idle(&ledger));
+        ledger.note_read(&[(0, 11)].into(), 1);
+        assert!(!is_idle(&ledger));
+        ledger.note_ends(&[11], at(61));
+        assert!(!is_idle(&ledger));
+        ledger.note_ends(&[11], at(66));
+        assert!(is_idle(&ledger));
     }
 
     #[test]

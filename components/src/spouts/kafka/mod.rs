@@ -14,6 +14,7 @@ use crate::formats::{Decoding, InputFormat};
 use crate::kafka::{Brokers, Topic, TopicName};
 use crate::plan::{Site, Stage};
 use crate::registry::ComponentType;
+use crate::time::{EventTime, add_event_time};
 use crate::types::Fields;
 
 settings! {
@@ -33,6 +34,8 @@ settings! {
         fields: Option<Placed<Fields>>,
         /// A field that keeps the record's bytes.
         raw: Option<Placed<String>>,
+        /// The field that says when each record happened, for windows and joins.
+        event_time: Option<EventTime>,
     }
 }
 
@@ -68,7 +71,7 @@ impl ComponentType for KafkaSpout {
             let group = self.group.map_or_else(default_group, |group| group.value);
             reader::Reader::open(Topic::new(self.brokers, self.topic), group, self.start.value, opening)
         });
-        decoding.add(site, reader);
-        Some(())
+        let decoded = decoding.add(site, reader);
+        add_event_time(site, decoded, self.event_time)
     }
 }

@@ -18,7 +18,7 @@ use super::inlet::KafkaInlet;
 use super::ledger::Ledger;
 use super::watcher::{self, Watcher};
 use crate::kafka::{OPEN_TIMEOUT, Probe, Topic, buffer_bytes};
-use crate::places::{Origin, Places, raw_block};
+use crate::places::{Origin, Places, origin_of, raw_block};
 use crate::plan::Opening;
 
 /// The longest that a request to stop goes unseen.
@@ -51,6 +51,8 @@ struct Cursor {
     reported: Option<u64>,
     /// The offsets of its first and last record in the block that is being gathered.
     span: Option<(u64, u64)>,
+    /// Whether the last read gave records of it.
+    just_read: bool,
 }
 
 struct Block {
@@ -114,7 +116,7 @@ impl Reader {
             .map_err(|error| Failure::new(format!("cannot read {topic}: {error}")))?;
         self.cursors.extend(new.into_iter().map(|(partition, next)| {
             let origin = self.places.origin(format!("topic {}, partition {partition}, offset ", topic.name));
-            Cursor { origin, next, reported: None, span: None }
+            Cursor { origin, next, reported: None, span: None, just_read: false }
         }));
         Ok(())
     }
@@ -248,7 +250,7 @@ impl Spout for Reader {
         let available = self.fill(&mut block, cut)?;
         let mut position = Position::new();
         for (partition, cursor) in (0..).zip(&mut self.cursors) {
-            cursor.span = None;
+            cursor.just_read = cursor.span.take().is_some();
             if cursor.reported.replace(cursor.next) != Some(cursor.next) {
                 position.insert(partition, cursor.next);
             }
@@ -262,6 +264,15 @@ impl Spout for Reader {
         ledger.note_read(&position, block.places.len());
         ledger.nulls += values.null_count() as u64;
         Ok(Read::Block(SourceBlock { batch: raw_block(block.places, values), available, position }))
+    }
+
+    fn idle_partitions(&mut self, after: Duration) -> Option<Vec<(u64, bool)>> {
+        let ledger = self.inlet.ledger.lock();
+        let state = |(partition, cursor): (usize, &mut Cursor)| {
+            let idle = !std::mem::take(&mut cursor.just_read) && ledger.is_idle(partition, after);
+            (origin_of(cursor.origin.at(0)), idle)
+        };
+        Some(self.cursors.iter_mut().enumerate().map(state).collect())
     }
 
     fn inlet(&self) -> Arc<dyn Inlet> {

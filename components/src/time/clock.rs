@@ -1,0 +1,80 @@
+//! Processing time. One stage stamps records with the clock and sends it as their watermark, so that
+//! whatever follows needs to know of event time alone.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arrow::array::{RecordBatch, TimestampMicrosecondArray};
+use orientstream_runtime::{Bolt, Failure, Output, Route, Traits, Watermark};
+
+use super::wall_clock;
+use crate::plan::{Inputs, Scaling, Site, Stage, Stream, passing_all};
+use crate::shape::{Shape, WATERMARK, block_of, placeholder};
+use crate::types::TIMESTAMP;
+
+/// When watermarks are needed although no record comes, in microseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct ProcessingTime {
+    /// At `phase` plus each multiple of this.
+    pub step: i64,
+    pub phase: i64,
+    /// For this long after the last record.
+    pub horizon: i64,
+}
+
+impl ProcessingTime {
+    /// For results that may fall due at any instant up to `horizon` after a record.
+    pub fn within(horizon: i64) -> Self {
+        Self { step: (horizon / 20).clamp(10_000, 250_000), phase: 0, horizon }
+    }
+
+    /// Adds the stage `id/clock` to an append-only stream. It appends the field `name`, which becomes
+    /// the stream's only time.
+    pub fn add(self, site: &mut Site, inputs: &Inputs, name: &str) -> Stream {
+        let mut shape = Shape::new(inputs.shape.fields().chain([(name.to_owned(), TIMESTAMP)]));
+        shape.times = vec![inputs.shape.width()];
+        let stage =
+            Stage::cloning("clock", move |_| Ok(Clock { wanted: self, now: i64::MIN, until: i64::MIN }));
+        let traits = Traits { ordered: true, sets_watermark: true, ..Traits::default() };
+        let needs = passing_all(&inputs.shape).filter(|(output, _)| *output != WATERMARK);
+        let stage = stage.part("clock").scaled(Scaling::Single).with_traits(traits);
+        site.add(stage.fed(&inputs.streams, Route::Global, []).emits(shape, needs))
+    }
+}
+
+#[derive(Clone)]
+struct Clock {
+    wanted: ProcessingTime,
+    /// It stands still while the machine's clock is set back.
+    now: i64,
+    until: i64,
+}
+
+impl Clock {
+    fn send(&self, out: &mut Output) {
+        out.set_watermark(Watermark::At(self.now));
+        if self.now < self.until {
+            let wait = self.wanted.step - (self.now - self.wanted.phase).rem_euclid(self.wanted.step);
+            out.wake_at(Instant::now() + Duration::from_micros(wait as u64));
+        }
+    }
+}
+
+impl Bolt for Clock {
+    fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
+        self.now = self.now.max(wall_clock());
+        self.until = self.now + self.wanted.horizon;
+        let (mut columns, rows) = (batch.columns().to_vec(), batch.num_rows());
+        columns[WATERMARK] = placeholder(rows);
+        columns.push(Arc::new(TimestampMicrosecondArray::from_value(self.now, rows)));
+        out.emit(block_of(columns, rows));
+        self.send(out);
+        Ok(())
+    }
+
+    fn tick(&mut self, out: &mut Output) -> Result<(), Failure> {
+        self.now = self.now.max(wall_clock());
+        self.send(out);
+        Ok(())
+    }
+}

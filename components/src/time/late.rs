@@ -1,0 +1,66 @@
+//! Records that come after their results are final. They go to the stream `id.late`, or to the log.
+
+use arrow::array::{AsArray, RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
+use arrow::datatypes::Int64Type;
+use orientstream_runtime::{Failure, Output};
+
+use super::show_instant;
+use crate::dead_letters::{DeadLetters, Fault, Log, errors_shape};
+use crate::plan::Opening;
+use crate::shape::{Shape, WATERMARK};
+
+/// The number of the stream of late records, which must be the first that the stage `also_emits`.
+pub const LATE: usize = 2;
+
+/// The watermark by which each row of a block is judged.
+#[derive(Clone, Copy)]
+pub struct RowWatermarks<'a> {
+    own: &'a [i64],
+    operator: i64,
+}
+
+impl<'a> RowWatermarks<'a> {
+    pub fn of(batch: &'a RecordBatch, out: &Output) -> Self {
+        let own = batch.column(WATERMARK).as_primitive_opt::<Int64Type>();
+        Self { own: own.map_or(&[], |own| own.values()), operator: out.event_time() }
+    }
+
+    #[inline]
+    pub fn at(&self, row: usize) -> i64 {
+        self.own.get(row).map_or(self.operator, |own| self.operator.max(*own))
+    }
+}
+
+#[derive(Clone)]
+pub struct LateRecords {
+    shape: Shape,
+    letters: DeadLetters,
+    /// `None` when the stream has a reader.
+    log: Option<Log>,
+}
+
+impl LateRecords {
+    /// For a stage that reads `shape`, and that `can_fail` so that places come along.
+    pub fn new(opening: &Opening, shape: Shape) -> Self {
+        let log = opening.wanted[LATE].is_empty().then(|| opening.late_log.clone());
+        Self { shape, letters: opening.dead_letters.clone(), log }
+    }
+
+    pub fn report(&self, batch: &RecordBatch, rows: Vec<u32>, out: &mut Output) -> Result<(), Failure> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        out.count_late(rows.len());
+        let Some(log) = &self.log else {
+            out.emit_on(LATE, take_record_batch(batch, &UInt32Array::from(rows))?);
+            return Ok(());
+        };
+        let watermarks = RowWatermarks::of(batch, out);
+        let fault = |row: usize| {
+            (row, format!("it is late: event time had reached {}", show_instant(watermarks.at(row))))
+        };
+        let faults: Vec<Fault> = rows.into_iter().map(|row| fault(row as usize)).collect();
+        log.write(&errors_shape(), &self.letters.letters(&self.shape, batch, &faults))
+    }
+}

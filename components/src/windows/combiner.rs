@@ -1,0 +1,89 @@
+//! Folds the records of one key and placement before the shuffle, and lets go of them before the
+//! watermark closes a window that they are in.
+
+use std::collections::HashMap;
+
+use arrow::array::RecordBatch;
+use orientstream_runtime::{Failure, Keys, Output, hash_key};
+
+use super::ROWS_PER_BLOCK;
+use super::placing::Placement;
+use crate::aggregation::{Folds, KeyTable, Layout, Updates};
+use crate::shape::block_of_fields;
+
+/// Past this many keys the table no longer fits a cache, and combining costs more than it saves.
+const MAX_KEYS: usize = 1 << 17;
+const NUMBER_BYTES: usize = size_of::<u32>();
+
+pub struct Combiner {
+    layout: Layout,
+    /// A placement's number, followed by a key.
+    keys: KeyTable,
+    folds: Folds,
+    numbers: HashMap<Placement, u32>,
+    /// Of each entry.
+    placements: Vec<Placement>,
+    due: i64,
+}
+
+impl Combiner {
+    pub fn new(layout: Layout) -> Self {
+        let (folds, keys) = (Folds::new(&layout), KeyTable::default());
+        Self { layout, keys, folds, numbers: HashMap::new(), placements: Vec::new(), due: i64::MAX }
+    }
+
+    pub fn add(
+        &mut self,
+        batch: &RecordBatch,
+        placements: &[Placement],
+        out: &mut Output,
+    ) -> Result<(), Failure> {
+        let keys = Keys::of(batch, &self.layout.key_columns);
+        let (mut entries, mut key) = (Vec::with_capacity(placements.len()), Vec::new());
+        for run in placements.chunk_by(|one, next| one == next) {
+            let unused = self.numbers.len() as u32;
+            key.clear();
+            key.extend(self.numbers.entry(run[0]).or_insert(unused).to_le_bytes());
+            for _ in run {
+                key.truncate(NUMBER_BYTES);
+                key.extend_from_slice(keys.get(entries.len()));
+                entries.push(self.keys.entry(&key, hash_key(&key)));
+            }
+            self.placements.resize(self.keys.entries(), run[0]);
+            self.due = self.due.min(run[0].first_end);
+        }
+        let rows: Vec<u32> = (0..entries.len() as u32).collect();
+        self.folds.resize(self.keys.entries());
+        self.folds.update(
+            &self.layout,
+            batch,
+            &Updates { rows: &rows, entries: &entries, retracted: None },
+        )?;
+        out.hold();
+        self.flush_if_due(if self.keys.entries() >= MAX_KEYS { i64::MAX } else { out.event_time() }, out)
+    }
+
+    pub fn flush_if_due(&mut self, watermark: i64, out: &mut Output) -> Result<(), Failure> {
+        if watermark < self.due {
+            return Ok(());
+        }
+        let all: Vec<u32> = (0..self.keys.entries() as u32).collect();
+        for (entries, placements) in all.chunks(ROWS_PER_BLOCK).zip(self.placements.chunks(ROWS_PER_BLOCK)) {
+            let keys = entries.iter().map(|entry| &self.keys.key(*entry)[NUMBER_BYTES..]);
+            let mut fields = Keys::decode(keys, &self.layout.key_types);
+            fields.extend(self.folds.results(entries, entries)?);
+            fields.extend(Placement::columns(placements.iter().copied()));
+            out.emit(block_of_fields(fields, entries.len()));
+        }
+        self.keys.clear();
+        self.folds.resize(0);
+        self.numbers.clear();
+        self.placements.clear();
+        self.due = i64::MAX;
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.keys.bytes() + self.folds.bytes() + self.placements.capacity() * size_of::<Placement>()
+    }
+}

@@ -1,0 +1,150 @@
+//! One key group's tumbling or sliding windows.
+//!
+//! A row goes into one pane, which joins its key's queue when the first window over it closes. A row that
+//! has missed that window goes into each window that still takes it, as every row of a tumbling one does.
+
+use std::collections::{BTreeMap, HashSet};
+
+use arrow::array::RecordBatch;
+use orientstream_runtime::{Failure, hash_key};
+
+use super::Grid;
+use super::key_map::KeyMap;
+use super::keyed::{Arrivals, OpenWindows};
+use super::placing::Placement;
+use super::queue::Queue;
+use super::slots::{Row, Slots};
+
+/// Windows by their end and start, each with its keys' slots.
+type ByEnd = BTreeMap<(i64, i64), KeyMap<u32>>;
+
+pub struct Fixed {
+    /// `None` where a row is in one window, which its placement gives.
+    sliding: Option<Grid>,
+    lateness: i64,
+    slots: Slots,
+    /// By their start.
+    panes: BTreeMap<i64, KeyMap<u32>>,
+    queues: KeyMap<Queue>,
+    last_closed: i64,
+    open: ByEnd,
+    /// Those that have closed, while lateness is allowed.
+    emitted: ByEnd,
+}
+
+impl Fixed {
+    pub fn new(sliding: Option<Grid>, lateness: i64, slots: Slots) -> Self {
+        let (panes, queues, open, emitted) = Default::default();
+        Self { sliding, lateness, slots, panes, queues, last_closed: i64::MIN, open, emitted }
+    }
+
+    /// The end and start of the window that closes next.
+    fn next_window(&self) -> Option<(i64, i64)> {
+        let slid = self.sliding.and_then(|grid| {
+            let entering = || self.panes.keys().next().map(|start| grid.first_end(*start));
+            let end = if self.queues.is_empty() { entering()? } else { self.last_closed + grid.slide };
+            Some((end, end - grid.size))
+        });
+        slid.into_iter().chain(self.open.keys().next().copied()).min()
+    }
+
+    fn slide_to(&mut self, start: i64, end: i64) {
+        while let Some(pane) = self.panes.first_entry().filter(|pane| *pane.key() < end) {
+            let (at, keys) = pane.remove_entry();
+            for (key, slot) in keys.iter() {
+                let queue = self.queues.entry(key, hash_key(key), || Queue::new(&mut self.slots));
+                queue.push(at, *slot, &mut self.slots);
+            }
+        }
+        self.queues.retain(|queue| queue.keep_from(start, &mut self.slots));
+        self.last_closed = end;
+    }
+
+    fn close(&mut self, (end, start): (i64, i64), results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+        self.slide_to(start, end);
+        let mut window = self.open.remove(&(end, start)).unwrap_or_default();
+        let rows: Vec<Row> = if window.is_empty() && self.lateness == 0 {
+            self.queues.iter().map(|(key, queue)| queue.row(key, start, end, &mut self.slots)).collect()
+        } else {
+            for (key, queue) in self.queues.iter() {
+                queue.merge_into(*window.entry(key, hash_key(key), || self.slots.take()), &mut self.slots);
+            }
+            window.iter().map(|(key, slot)| Row::new(key, start, end, *slot)).collect()
+        };
+        self.slots.settle();
+        self.slots.read(&rows, false, results)?;
+        self.emitted.insert((end, start), window);
+        Ok(())
+    }
+}
+
+impl OpenWindows for Fixed {
+    fn add(&mut self, arrivals: &Arrivals, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+        let placement = Placement::reader(arrivals.batch);
+        let (mut rows, mut slots) = (Vec::with_capacity(arrivals.rows.len()), Vec::new());
+        let (mut changed, mut before, mut after) = (HashSet::new(), Vec::new(), Vec::new());
+        for (row, key, hash) in arrivals.iter() {
+            let Placement { start, first_end } = placement(row);
+            let mut add_to_window = |start: i64, end: i64| {
+                let has_closed = end <= arrivals.event_time;
+                let window = if has_closed { &mut self.emitted } else { &mut self.open };
+                let mut is_new = false;
+                let slot = *window.entry((end, start)).or_default().entry(key, hash, || {
+                    is_new = true;
+                    self.slots.take()
+                });
+                if has_closed && changed.insert(slot) {
+                    before.extend((arrivals.retracts && !is_new).then(|| Row::new(key, start, end, slot)));
+                    after.push(Row::new(key, start, end, slot));
+                }
+                slots.push(slot);
+            };
+            match self.sliding {
+                None => add_to_window(start, first_end),
+                Some(grid) if first_end - grid.slide > start || first_end <= arrivals.event_time => {
+                    grid.ends(first_end, start).for_each(|end| add_to_window(end - grid.size, end));
+                }
+                Some(_) => {
+                    slots.push(*self.panes.entry(start).or_default().entry(key, hash, || self.slots.take()))
+                }
+            }
+            rows.resize(slots.len(), row);
+        }
+        self.slots.read(&before, true, results)?;
+        self.slots.update(arrivals.batch, &rows, &slots)?;
+        self.slots.read(&after, false, results)
+    }
+
+    fn next_due(&self) -> Option<i64> {
+        let expiry = self.emitted.keys().next().map(|(end, _)| end + self.lateness);
+        self.next_window().map(|(end, _)| end).into_iter().chain(expiry).min()
+    }
+
+    fn close_next(&mut self, due: i64, _: i64, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+        if let Some(window) = self.next_window().filter(|(end, _)| *end <= due) {
+            self.close(window, results)?;
+        }
+        while let Some(expired) = self.emitted.first_entry().filter(|it| it.key().0 + self.lateness <= due) {
+            expired.remove().iter().for_each(|(_, slot)| self.slots.release(*slot));
+        }
+        self.slots.sweep();
+        Ok(())
+    }
+
+    fn has_unfinished(&self) -> bool {
+        let in_next_window = |grid: Grid| {
+            let start = self.last_closed + grid.slide - grid.size;
+            self.queues.iter().any(|(_, queue)| queue.reaches(start))
+        };
+        let queued = self.sliding.filter(|_| !self.queues.is_empty()).is_some_and(in_next_window);
+        queued || !self.open.is_empty() || !self.panes.is_empty()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.next_due().is_none()
+    }
+
+    fn bytes(&self) -> usize {
+        self.slots.bytes() + self.queues.bytes()
+    }
+}

@@ -1,0 +1,193 @@
+//! The windows of the keys that one executor owns.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::concat_batches;
+use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
+use orientstream_runtime::{Bolt, Context, Ending, Failure, GroupState, Keys, Output};
+
+use super::counted::Counted;
+use super::fixed::Fixed;
+use super::sessions::Sessions;
+use super::slots::Slots;
+use super::{ROWS_PER_BLOCK, Windows};
+use crate::aggregation::Layout;
+use crate::shape::{FIRST_FIELD, RETRACT, block_of, placeholder};
+use crate::sql::{Evaluated, Projection};
+
+/// One key group's state. Its `results` are blocks made by [`Slots::read`].
+pub trait OpenWindows: Send {
+    fn add(&mut self, arrivals: &Arrivals, results: &mut Vec<RecordBatch>) -> Result<(), Failure>;
+
+    /// The watermark at which it next has something to emit or to forget.
+    fn next_due(&self) -> Option<i64>;
+
+    /// Does what is `due`, and may go on as far as `watermark`.
+    fn close_next(&mut self, due: i64, watermark: i64, results: &mut Vec<RecordBatch>)
+    -> Result<(), Failure>;
+
+    /// Whether the end of the input would make it emit something.
+    fn has_unfinished(&self) -> bool;
+
+    fn is_empty(&self) -> bool;
+
+    fn bytes(&self) -> usize;
+}
+
+/// The rows of a block that are for one key group.
+pub struct Arrivals<'a> {
+    pub batch: &'a RecordBatch,
+    pub rows: &'a [u32],
+    hashes: &'a [u64],
+    keys: &'a Keys,
+    pub event_time: i64,
+    /// Whether a changed result comes after the retraction of its old value.
+    pub retracts: bool,
+}
+
+impl<'a> Arrivals<'a> {
+    /// Each row with its key and that key's hash.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &'a [u8], u64)> {
+        self.rows.iter().zip(self.hashes).map(|(row, hash)| (*row, self.keys.get(*row as usize), *hash))
+    }
+}
+
+/// What an operator's executors share.
+pub struct Design {
+    pub windows: Windows,
+    pub lateness: i64,
+    pub layout: Arc<Layout>,
+    pub results: Projection,
+    pub retracts: bool,
+    pub context: Context,
+    pub warned: AtomicBool,
+}
+
+impl Design {
+    fn new_group(&self) -> Box<dyn OpenWindows> {
+        let slots = Slots::new(self.layout.clone());
+        match self.windows {
+            Windows::Fixed { grid, .. } => {
+                Box::new(Fixed::new(Some(grid).filter(|grid| !grid.tumbles()), self.lateness, slots))
+            }
+            Windows::Closed { .. } => Box::new(Fixed::new(None, self.lateness, slots)),
+            Windows::Sessions { .. } => Box::new(Sessions::new(self.lateness, slots)),
+            Windows::Counted(grid) => Box::new(Counted::new(grid, slots)),
+        }
+    }
+
+    /// Emits `results` once they fill a block, or at the `last` whatever there is. A retraction and its
+    /// replacement come from one call to a group, and so stay in one block.
+    fn emit(&self, results: &mut Results, last: bool, out: &mut Output) -> Result<(), Failure> {
+        results.rows += results.blocks[results.counted..].iter().map(RecordBatch::num_rows).sum::<usize>();
+        results.counted = results.blocks.len();
+        if results.rows < if last { 1 } else { ROWS_PER_BLOCK } {
+            return Ok(());
+        }
+        let blocks = std::mem::take(results).blocks;
+        let folded = concat_batches(blocks[0].schema_ref(), &blocks)?;
+        let Some(Evaluated { rows, values }) = self.results.evaluate(&folded, out)? else { return Ok(()) };
+        let mut columns = vec![placeholder(rows.num_rows()); FIRST_FIELD];
+        if self.retracts {
+            columns[RETRACT] = rows.column(RETRACT).clone();
+        }
+        let [start, end] = [2, 1].map(|back| rows.column(rows.num_columns() - back));
+        let instants = |column: &ArrayRef, less: i64| -> ArrayRef {
+            Arc::new(column.as_primitive::<Int64Type>().unary::<_, TimestampMicrosecondType>(|at| at - less))
+        };
+        match self.windows {
+            Windows::Counted(_) => columns.extend([start.clone(), end.clone()]),
+            _ => columns.extend([instants(start, 0), instants(end, 0), instants(end, 1)]),
+        }
+        columns.extend(values);
+        out.emit(block_of(columns, rows.num_rows()));
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Results {
+    blocks: Vec<RecordBatch>,
+    /// The first `counted` blocks have this many rows.
+    rows: usize,
+    counted: usize,
+}
+
+pub struct KeyedWindows {
+    design: Arc<Design>,
+    groups: Vec<Option<Box<dyn OpenWindows>>>,
+}
+
+impl KeyedWindows {
+    pub fn new(design: Arc<Design>) -> Self {
+        Self { groups: (0..design.context.key_groups).map(|_| None).collect(), design }
+    }
+}
+
+impl Bolt for KeyedWindows {
+    fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
+        let (design, mut results) = (&self.design, Results::default());
+        let (keys, event_time) = (&Keys::of(batch, &design.layout.key_columns), out.event_time());
+        for (group, rows, hashes) in keys.by_group(self.groups.len()).iter() {
+            let arrivals = Arrivals { batch, rows, hashes, keys, event_time, retracts: design.retracts };
+            self.groups[group]
+                .get_or_insert_with(|| design.new_group())
+                .add(&arrivals, &mut results.blocks)?;
+            design.emit(&mut results, false, out)?;
+        }
+        design.emit(&mut results, true, out)
+    }
+
+    fn watermark(&mut self, time: i64, out: &mut Output) -> Result<(), Failure> {
+        let mut results = Results::default();
+        let due_by_now = |group: &dyn OpenWindows| group.next_due().filter(|due| *due <= time);
+        let mut waiting: Vec<(i64, &mut Box<dyn OpenWindows>)> = self
+            .groups
+            .iter_mut()
+            .flatten()
+            .filter_map(|group| Some((due_by_now(&**group)?, group)))
+            .collect();
+        // All groups close one window before any closes the next, so that results come in order of time.
+        while let Some(earliest) = waiting.iter().map(|(due, _)| *due).min() {
+            for (_, group) in waiting.iter_mut().filter(|(due, _)| *due == earliest) {
+                group.close_next(earliest, time, &mut results.blocks)?;
+                self.design.emit(&mut results, false, out)?;
+            }
+            waiting.retain_mut(|(due, group)| {
+                *due != earliest || due_by_now(&***group).map(|next| *due = next).is_some()
+            });
+        }
+        self.groups.iter_mut().for_each(|group| _ = group.take_if(|group| group.is_empty()));
+        self.design.emit(&mut results, true, out)
+    }
+
+    fn finish(&mut self, ending: Ending, out: &mut Output) -> Result<(), Failure> {
+        if ending == Ending::InputEnded {
+            return self.watermark(i64::MAX, out);
+        }
+        if self.groups.iter().flatten().any(|group| group.has_unfinished())
+            && !self.design.warned.swap(true, Ordering::Relaxed)
+        {
+            self.design.context.warn(
+                "unfinished windows were discarded, because there is nowhere to keep them; \
+                 run with `--drain` to emit them on stopping",
+            );
+        }
+        Ok(())
+    }
+
+    fn take_group(&mut self, group: usize) -> Option<GroupState> {
+        Some(Box::new(self.groups[group].take()?))
+    }
+
+    fn put_group(&mut self, group: usize, state: GroupState) {
+        self.groups[group] =
+            Some(*state.downcast().expect("the state is from an executor of the same operator"));
+    }
+
+    fn state_bytes(&self) -> usize {
+        self.groups.iter().flatten().map(|group| group.bytes()).sum()
+    }
+}

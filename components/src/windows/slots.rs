@@ -1,0 +1,136 @@
+//! One key group's partial aggregates. Each has a *slot* in the folds' columns.
+//!
+//! Merges are noted as they are decided and run together in [`Slots::settle`], a fold at a time. A
+//! released slot stays readable until [`Slots::sweep`].
+
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, Int64Array, RecordBatch};
+use orientstream_runtime::{Failure, Keys};
+
+use crate::aggregation::{Folds, Layout, Step, Updates};
+use crate::shape::{FIRST_FIELD, RETRACT, block_of, placeholder};
+
+/// Roughly what the maps and queues spend on pointing to a slot.
+const BYTES_PER_REFERENCE: usize = 40;
+
+pub struct Slots {
+    layout: Arc<Layout>,
+    folds: Folds,
+    /// A bit for each slot. The lowest free one is taken, so that the columns can shrink from their end.
+    used: Vec<u64>,
+    /// No word before this has a free slot.
+    search_from: usize,
+    count: usize,
+    released: Vec<u32>,
+    /// For the folds that cannot subtract.
+    pub stacked: Vec<Step>,
+    /// For those that can.
+    pub running: Vec<Step>,
+}
+
+/// One key's result in one window.
+pub struct Row<'a> {
+    pub key: &'a [u8],
+    pub start: i64,
+    pub end: i64,
+    /// The slots that the two kinds of fold have it in.
+    pub stacked: u32,
+    pub running: u32,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(key: &'a [u8], start: i64, end: i64, slot: u32) -> Self {
+        Self { key, start, end, stacked: slot, running: slot }
+    }
+}
+
+impl Slots {
+    pub fn new(layout: Arc<Layout>) -> Self {
+        let (used, released, stacked, running) = Default::default();
+        Self {
+            folds: Folds::new(&layout),
+            layout,
+            used,
+            search_from: 0,
+            count: 0,
+            released,
+            stacked,
+            running,
+        }
+    }
+
+    /// A slot that holds nothing.
+    pub fn take(&mut self) -> u32 {
+        while self.used.get(self.search_from) == Some(&u64::MAX) {
+            self.search_from += 1;
+        }
+        if self.search_from == self.used.len() {
+            self.used.push(0);
+        }
+        let bit = self.used[self.search_from].trailing_ones();
+        self.used[self.search_from] |= 1 << bit;
+        self.count += 1;
+        self.search_from as u32 * u64::BITS + bit
+    }
+
+    pub fn release(&mut self, slot: u32) {
+        self.released.push(slot);
+    }
+
+    pub fn merge(&mut self, from: u32, into: u32) {
+        self.stacked.push(Step::Merge { from, into });
+        self.running.push(Step::Merge { from, into });
+    }
+
+    fn fit(&mut self) {
+        let unused_at_end = self.used.last().map_or(0, |word| word.leading_zeros());
+        self.folds.resize(self.used.len() * u64::BITS as usize - unused_at_end as usize);
+    }
+
+    /// Folds each of `rows` into its slot.
+    pub fn update(&mut self, batch: &RecordBatch, rows: &[u32], slots: &[u32]) -> Result<(), Failure> {
+        self.fit();
+        self.folds.update(&self.layout, batch, &Updates { rows, entries: slots, retracted: None })
+    }
+
+    pub fn settle(&mut self) {
+        self.fit();
+        self.folds.apply(&std::mem::take(&mut self.stacked), &std::mem::take(&mut self.running));
+    }
+
+    /// Adds a block of the keys, the folds' results, and the windows' starts and ends.
+    pub fn read(&self, rows: &[Row], retracted: bool, blocks: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let (stacked, running): (Vec<u32>, Vec<u32>) =
+            rows.iter().map(|row| (row.stacked, row.running)).unzip();
+        let mut columns = vec![placeholder(rows.len()); FIRST_FIELD];
+        columns[RETRACT] = Arc::new(BooleanArray::from(vec![retracted; rows.len()]));
+        columns.extend(Keys::decode(rows.iter().map(|row| row.key), &self.layout.key_types));
+        columns.extend(self.folds.results(&stacked, &running)?);
+        columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.start))));
+        columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.end))));
+        blocks.push(block_of(columns, rows.len()));
+        Ok(())
+    }
+
+    pub fn sweep(&mut self) {
+        let released = std::mem::take(&mut self.released);
+        let steps: Vec<Step> = released.iter().map(|slot| Step::Clear(*slot)).collect();
+        self.folds.apply(&steps, &steps);
+        self.count -= released.len();
+        for slot in released {
+            let word = (slot / u64::BITS) as usize;
+            self.used[word] &= !(1 << (slot % u64::BITS));
+            self.search_from = self.search_from.min(word);
+        }
+        while self.used.pop_if(|word| *word == 0).is_some() {}
+        self.fit();
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.folds.bytes() + self.count * BYTES_PER_REFERENCE
+    }
+}

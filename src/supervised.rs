@@ -1,5 +1,6 @@
 //! A topology with its sidecar beside it, from start to report.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -49,10 +50,7 @@ impl Supervision<'_> {
         let (handle, signals_handle) = (topology.handle(), signals.handle());
         let (running, ended) = channel::<()>();
         std::thread::scope(|scope| {
-            let mut tuned = handle.clone();
-            scope.spawn(move || {
-                orientstream_sidecar::run(&mut tuned, store, &mut |event| (self.on_event)(event))
-            });
+            scope.spawn(|| self.tune(handle.clone(), store, &*warn));
             scope.spawn(|| self.stop_on(&mut signals, &handle, &*warn));
             if let Some(duration) = self.duration {
                 let handle = &handle;
@@ -72,6 +70,13 @@ impl Supervision<'_> {
             signals_handle.close();
             Ok(recorder.finish(outcome, &secrets))
         })
+    }
+
+    fn tune(&self, mut topology: Handle, store: Store, warn: &dyn Fn(&str)) {
+        let run = || orientstream_sidecar::run(&mut topology, store, &mut |event| (self.on_event)(event));
+        if catch_unwind(AssertUnwindSafe(run)).is_err() {
+            warn("the sidecar has failed, so the topology runs on as it is. Please report this");
+        }
     }
 
     fn stop_on(&self, signals: &mut Signals, topology: &Handle, warn: &dyn Fn(&str)) {

@@ -4,19 +4,15 @@ use orientstream_spec::units::{show_bytes, show_seconds};
 
 use crate::report::Report;
 
-type Measure = (&'static str, fn(&Report) -> f64);
-
 pub fn render(tuned: &Report, peak: &Report, hand: &Report) -> String {
     let row = |name: &str, cell: &dyn Fn(&Report) -> String| {
         format!("{name:<20}{:>10}{:>18}{:>17}", cell(tuned), cell(peak), cell(hand))
     };
     let against = |fixed: &Report| {
-        let measures: [Measure; 3] = [
-            ("executors", |it| it.mean.executors),
-            ("CPU", |it| it.cpu_seconds),
-            ("memory", |it| it.mean.memory_bytes),
-        ];
-        measures.map(|(name, of)| format!("{name} {:.0}%", 100.0 * (1.0 - of(tuned) / of(fixed)))).join(", ")
+        let executors = change(tuned.mean.executors, fixed.mean.executors, "fewer");
+        let cpu = change(tuned.cpu_seconds, fixed.cpu_seconds, "less");
+        let memory = change(tuned.mean.memory_bytes, fixed.mean.memory_bytes, "less");
+        format!("{executors} executors, {cpu} CPU, {memory} memory")
     };
     [
         format!("\nThe same {} records, at the same time, in three processes:\n", tuned.records_in),
@@ -32,4 +28,8 @@ pub fn render(tuned: &Report, peak: &Report, hand: &Report) -> String {
         "  That has twice what the peak needs, every thread, and Storm's 1ms flush.".to_owned(),
     ]
     .join("\n")
+}
+
+fn change(tuned: f64, fixed: f64, less: &str) -> String {
+    format!("{:.0}% {}", 100.0 * (tuned / fixed - 1.0).abs(), if tuned > fixed { "more" } else { less })
 }

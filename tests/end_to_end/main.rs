@@ -4,6 +4,8 @@ mod aggregate;
 mod bad_manifests;
 mod commands;
 mod dead_letters;
+mod demo;
+mod docs;
 mod file_sink;
 mod file_spout;
 mod filter;

@@ -71,7 +71,10 @@ impl Engine {
                     Ok(())
                 });
                 if let Err(failure) = outcome {
-                    engine.fail(&mut engine.state.lock(), failure);
+                    let mut state = engine.state.lock();
+                    // It may have been the clock, whose last sample nobody must wait for.
+                    state.sampling = false;
+                    engine.fail(&mut state, failure);
                 }
             });
         thread.map(drop).map_err(|error| Failure::new(format!("cannot start a thread: {error}")))

@@ -8,6 +8,7 @@ mod generate;
 mod log;
 mod report;
 mod run;
+mod stopping;
 mod supervised;
 
 use std::process::ExitCode;

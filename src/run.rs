@@ -13,13 +13,16 @@ use crate::exit::Exit;
 use crate::log::{show_event, to_stderr, to_stdout};
 use crate::supervised::Supervision;
 
+const STATE_FILES: [&str; 3] = ["sidecar.db", "dead-letters.jsonl", "late-records.jsonl"];
+
 pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
     let report_file = arguments.report.as_deref().filter(|path| *path != Path::new("-"));
+    let state_files = arguments.state_dir.iter().flat_map(|folder| STATE_FILES.map(|name| folder.join(name)));
     let options = Options {
         set: arguments.manifest.set.clone(),
         overwrite: arguments.overwrite,
         state_dir: arguments.state_dir.clone(),
-        other_outputs: report_file.map(Path::to_owned).into_iter().collect(),
+        other_outputs: report_file.map(Path::to_owned).into_iter().chain(state_files).collect(),
         check_only: false,
     };
     let mut loaded = load(&arguments.manifest.manifest, &options).map_err(Exit::Manifest)?;

@@ -3,18 +3,16 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use orientstream_components::Loaded;
 use orientstream_runtime::{Ending, Handle, Topology};
 use orientstream_sidecar::{Event, Migration, Store};
 use orientstream_spec::{Sample, Tunable};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use crate::exit::Exit;
 use crate::report::{Recorder, Report};
+use crate::stopping::Stopper;
 
 const MIGRATIONS: &[Migration] = &[Migration {
     version: 1,
@@ -43,32 +41,21 @@ impl Supervision<'_> {
                 message: masks.mask(message),
             });
         });
-        let mut signals = Signals::new([SIGINT, SIGTERM])
-            .map_err(|error| Exit::Failed(format!("cannot watch for signals: {error}")))?;
+        let stopper = Stopper::new(self.stop_as, warn.clone())?;
         let topology = Topology::start(plan, warn.clone())
             .map_err(|failure| Exit::Failed(secrets.mask(&failure.to_string())))?;
-        let (handle, signals_handle) = (topology.handle(), signals.handle());
-        let (running, ended) = channel::<()>();
+        let handle = topology.handle();
+        stopper.watch(handle.clone(), self.duration);
         std::thread::scope(|scope| {
             scope.spawn(|| self.tune(handle.clone(), store, &*warn));
-            scope.spawn(|| self.stop_on(&mut signals, &handle, &*warn));
-            if let Some(duration) = self.duration {
-                let handle = &handle;
-                scope.spawn(move || {
-                    if ended.recv_timeout(duration) == Err(RecvTimeoutError::Timeout) {
-                        handle.stop(self.stop_as);
-                    }
-                });
-            }
             let (mut sampled, mut recorder) = (handle.clone(), Recorder::new(handle.describe()));
+            let mut stuck_seconds = 0.0;
             while let Some(sample) = sampled.sample() {
                 (self.on_sample)(&sample);
                 recorder.add(&sample);
+                stopper.review(&sample, &mut stuck_seconds);
             }
-            let outcome = topology.wait();
-            drop(running);
-            signals_handle.close();
-            Ok(recorder.finish(outcome, &secrets))
+            Ok(recorder.finish(topology.wait(), &secrets))
         })
     }
 
@@ -76,17 +63,6 @@ impl Supervision<'_> {
         let run = || orientstream_sidecar::run(&mut topology, store, &mut |event| (self.on_event)(event));
         if catch_unwind(AssertUnwindSafe(run)).is_err() {
             warn("the sidecar has failed, so the topology runs on as it is. Please report this");
-        }
-    }
-
-    fn stop_on(&self, signals: &mut Signals, topology: &Handle, warn: &dyn Fn(&str)) {
-        let mut signals = signals.forever();
-        if signals.next().is_some() {
-            warn("stopping: finishing what was read. Signal again to give that up");
-            topology.stop(self.stop_as);
-        }
-        if signals.next().is_some() {
-            topology.abort();
         }
     }
 }

@@ -66,7 +66,7 @@ impl DeadLetters {
         let json = JsonWriter::of_present(shape, batch);
         let record = |row| match batch.column(RAW).as_binary_view_opt().filter(|raw| raw.is_valid(row)) {
             Some(raw) => escape_bytes(raw.value(row)).into_owned(),
-            None => json.text(batch, row),
+            None => self.secrets.mask(&json.text(batch, row)),
         };
         let columns: [StringViewArray; 4] = [
             faults.iter().map(|_| Some(&self.component)).collect(),

@@ -74,6 +74,11 @@ impl Handle {
         self.engine.abort();
     }
 
+    /// Like `abort`, with a reason of the caller's.
+    pub fn fail(&self, failure: Failure) {
+        self.engine.end_with(failure);
+    }
+
     pub fn configuration(&self) -> Configuration {
         self.engine.configuration()
     }

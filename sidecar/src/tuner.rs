@@ -26,6 +26,7 @@ pub fn run(topology: &mut dyn Tunable, store: Store, on_event: &mut dyn FnMut(&E
         check: None,
         recommended: None,
         retry_at: 0.0,
+        refusal: None,
         now: 0.0,
     };
     tuner.relearn();
@@ -49,6 +50,8 @@ struct Tuner<'a> {
     /// The last recommendation, and when it was made.
     recommended: Option<(Configuration, f64)>,
     retry_at: f64,
+    /// Said at the next sample, so that a topology that had simply ended raises no warning.
+    refusal: Option<String>,
     now: f64,
 }
 
@@ -75,6 +78,9 @@ impl Tuner<'_> {
     fn step(&mut self, sample: &Sample) {
         if sample.at_seconds.is_finite() {
             self.now = sample.at_seconds;
+        }
+        if let Some(refusal) = self.refusal.take() {
+            self.warn(refusal);
         }
         if self.mode() != TuningMode::Off {
             self.tune(sample);
@@ -113,10 +119,8 @@ impl Tuner<'_> {
         if let Err(error) = self.topology.apply(&decision.to, &decision.reason) {
             self.retry_at = self.now + SECONDS_AFTER_FAILED_REDEPLOY;
             if self.alarms.is_news(Trouble::RedeployFailed) {
-                self.warn(format!(
-                    "could not redeploy {}: {error}",
-                    decision.from.changes_to(&decision.to).join(", ")
-                ));
+                let changes = decision.from.changes_to(&decision.to).join(", ");
+                self.refusal = Some(format!("could not redeploy {changes}: {error}"));
             }
             return;
         }

@@ -64,6 +64,7 @@ impl Fold {
                 sums::<Decimal128Type, Decimal256Type>(kind, i256::from_i128)
             }
             (Fold::Sum, DataType::Decimal256(..)) => sums::<Decimal256Type, Decimal256Type>(kind, |sum| sum),
+            (Fold::Sum, _) if retracts => Box::new(super::exact_sum::ExactSums::default()),
             (Fold::Sum, _) => sums::<Float64Type, Float64Type>(kind, |sum| sum),
             (Fold::ApproxDistinct, _) => Box::new(DistinctCounts::default()),
             (Fold::Percentile(fraction), _) => Box::new(Percentiles::new(fraction)),

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::compute::concat_batches;
+use arrow::array::{BooleanArray, RecordBatch, UInt32Array};
+use arrow::compute::{concat_batches, take_record_batch};
 use orientstream_runtime::{Bolt, Ending, Failure, GroupState, Keys, Output, hash_key, key_group};
 
 use super::accumulators::Updates;
 use super::table::{Layout, Table};
-use crate::shape::{RETRACT, block_of, retractions};
+use crate::shape::{FIRST_FIELD, RETRACT, block_of, block_of_fields, retractions};
 use crate::sql::Projection;
 
 const ROWS_PER_BLOCK: usize = 8192;
@@ -63,10 +63,10 @@ impl KeyedAggregate {
             let rows = group.take_changes(&self.layout)?;
             parts.push(if self.emits_retractions { flagged(rows, false) } else { rows });
             if parts.iter().map(RecordBatch::num_rows).sum::<usize>() >= ROWS_PER_BLOCK {
-                emit(&self.results, &std::mem::take(&mut parts), out)?;
+                emit(&self.results, &self.layout, &std::mem::take(&mut parts), out)?;
             }
         }
-        emit(&self.results, &parts, out)
+        emit(&self.results, &self.layout, &parts, out)
     }
 }
 
@@ -76,11 +76,25 @@ fn flagged(rows: RecordBatch, retracted: bool) -> RecordBatch {
     block_of(columns, rows.num_rows())
 }
 
-fn emit(results: &Projection, parts: &[RecordBatch], out: &mut Output) -> Result<(), Failure> {
-    if let Some(first) = parts.first()
-        && let Some(evaluated) = results.evaluate(&concat_batches(first.schema_ref(), parts)?, out)?
-    {
+fn emit(
+    results: &Projection,
+    layout: &Layout,
+    parts: &[RecordBatch],
+    out: &mut Output,
+) -> Result<(), Failure> {
+    let Some(first) = parts.first() else { return Ok(()) };
+    let (rows, mut failed) = (concat_batches(first.schema_ref(), parts)?, Vec::new());
+    if let Some(evaluated) = results.evaluate_noting(&rows, out, &mut failed)? {
         out.emit(evaluated.into_block());
+    }
+    // A key whose result cannot be computed must not keep its last one as the answer.
+    if !failed.is_empty() && retractions(&rows).is_none() {
+        let (gone, keys) = (take_record_batch(&rows, &UInt32Array::from(failed))?, layout.key_columns.len());
+        let key = gone.columns()[FIRST_FIELD..][..keys].iter().cloned();
+        out.emit(flagged(
+            block_of_fields(key.chain(results.nulls(gone.num_rows()).skip(keys)), gone.num_rows()),
+            true,
+        ));
     }
     Ok(())
 }

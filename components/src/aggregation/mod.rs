@@ -6,6 +6,7 @@
 
 mod accumulators;
 mod combiner;
+mod exact_sum;
 mod fold;
 mod functions;
 mod key_table;

@@ -6,7 +6,7 @@ use orientstream_spec::settings;
 
 use crate::plan::{Inputs, Site, Stage, passing_origin};
 use crate::registry::ComponentType;
-use crate::shape::{FIRST_FIELD, Shape};
+use crate::shape::{FIRST_FIELD, RETRACT, Shape};
 use crate::sql::{Compiled, Projection, column, parse_expression};
 use crate::types::check_distinct;
 
@@ -102,7 +102,9 @@ pub fn select_stage(
         let all = Projection::new(input, outputs, &opening.dead_letters);
         Ok(Project(all.only(|index| opening.wants(0, FIRST_FIELD + index))))
     });
-    stage.fed(&inputs.streams, route, []).can_fail(can_fail).emits(shape, needs)
+    // Should a key's new row fail, the retraction of its old one still takes that away.
+    let reads = (can_fail && inputs.shape.key.is_some()).then_some(RETRACT);
+    stage.fed(&inputs.streams, route, reads).can_fail(can_fail).emits(shape, needs)
 }
 
 #[derive(Clone)]

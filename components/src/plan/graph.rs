@@ -38,6 +38,12 @@ impl Graph {
             self.stages.iter().map(|it| vec![Vec::new(); it.stage.outlets.len()]).collect();
         for (index, Planned { stage, .. }) in self.stages.iter().enumerate().rev() {
             let (upstream, own) = wanted.split_at_mut(index);
+            // Whoever reads the errors wants to know of every field that is wrong, used or not.
+            if !own[0][ERRORS].is_empty() && stage.can_fail {
+                let shape = &stage.outlets[0].shape;
+                own[0][0].resize(shape.width(), false);
+                own[0][0][shape.columns()].fill(true);
+            }
             for feed in &stage.feeds {
                 let columns = &mut upstream[feed.stream.stage][feed.stream.number];
                 columns.resize(feed.stream.shape.width(), false);

@@ -16,6 +16,7 @@ use datafusion_physical_expr::expressions::BinaryExpr;
 use datafusion_physical_expr::utils::collect_columns;
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 
+use super::panics::contained;
 use crate::shape::Shape;
 use crate::types::carried_as;
 
@@ -83,7 +84,7 @@ impl Compiled {
     }
 
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
-        self.physical.evaluate(batch)?.into_array(batch.num_rows())
+        contained(|| self.physical.evaluate(batch)?.into_array(batch.num_rows()))
     }
 }
 

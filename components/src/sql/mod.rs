@@ -2,6 +2,7 @@
 
 mod catalog;
 mod compile;
+mod panics;
 mod parse;
 mod projection;
 

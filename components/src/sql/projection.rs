@@ -1,6 +1,6 @@
 //! Several expressions over one stream. A row on which one fails becomes a dead letter, and the rest go on.
 
-use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
 use arrow::compute::{concat, concat_batches};
 use datafusion_common::Result;
 use orientstream_runtime::{Failure, Output};
@@ -46,13 +46,31 @@ impl Projection {
         self
     }
 
+    /// A null for each expression, `rows` times.
+    pub fn nulls(&self, rows: usize) -> impl Iterator<Item = ArrayRef> {
+        self.expressions.iter().map(move |it| {
+            it.as_ref().map_or(placeholder(rows), |(_, it)| new_null_array(&it.data_type, rows))
+        })
+    }
+
     /// `None` if every row failed.
     pub fn evaluate(&self, batch: &RecordBatch, out: &mut Output) -> Result<Option<Evaluated>, Failure> {
+        self.evaluate_noting(batch, out, &mut Vec::new())
+    }
+
+    /// Like `evaluate`, and adds the rows that became dead letters to `failed`.
+    pub fn evaluate_noting(
+        &self,
+        batch: &RecordBatch,
+        out: &mut Output,
+        failed: &mut Vec<u32>,
+    ) -> Result<Option<Evaluated>, Failure> {
         let (mut parts, mut faults) = (Vec::new(), Vec::new());
         self.bisect(batch.clone(), 0, &mut parts, &mut faults);
         // The row that a retraction takes back failed in the same way, and was reported then.
         faults.retain(|(row, _)| !retractions(batch).is_some_and(|retracted| retracted.value(*row)));
         self.dead_letters.report(&self.input, batch, &faults, out)?;
+        failed.extend(faults.iter().map(|(row, _)| *row as u32));
         if parts.len() <= 1 {
             return Ok(parts.pop());
         }

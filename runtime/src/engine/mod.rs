@@ -161,8 +161,12 @@ impl Engine {
         self.room.iter().for_each(|room| _ = room.notify_all());
     }
 
+    pub fn end_with(&self, failure: Failure) {
+        self.fail(&mut self.state.lock(), failure);
+    }
+
     pub fn abort(&self) {
-        self.fail(&mut self.state.lock(), Failure::new("aborted before all that was read had been finished"));
+        self.end_with(Failure::new("aborted before all that was read had been finished"));
     }
 
     pub fn configuration(&self) -> Configuration {

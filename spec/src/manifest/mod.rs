@@ -6,15 +6,17 @@ mod node;
 mod params;
 mod policy;
 mod problem;
+mod secrets;
 mod setting;
 mod yaml;
 
 pub use component::{Common, Component, Grouping, MAX_PARALLELISM, Parallelism, Section};
 pub use group::{Key, Settings, read_key};
 pub use node::{Entry, Node, Text, Value};
-pub use params::{Outside, Secrets};
+pub use params::Outside;
 pub use policy::{BlockInterval, Guarantee, Policy};
 pub use problem::{Place, Problem, Problems, suggest};
+pub use secrets::Secrets;
 pub use setting::{Count, Named, PathSetting, Period, Placed, Rate, Setting, Size, choose, mismatch};
 pub use yaml::MAX_MANIFEST_BYTES;
 

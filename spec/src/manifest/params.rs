@@ -3,29 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Node, Place, Problems, Text, Value, suggest};
+use super::{Node, Place, Problems, Secrets, Text, Value, suggest};
 
 const MAX_SUBSTITUTED_BYTES: usize = 4 << 20;
-/// Masking shorter values wherever they occur would garble every message.
-const SHORTEST_MASKED: usize = 4;
-
-/// The values read from the environment, which no message may show.
-#[derive(Clone, Default)]
-pub struct Secrets(Vec<(String, String)>);
-
-impl Secrets {
-    /// `text` with each secret replaced by the reference that named it.
-    pub fn mask(&self, text: &str) -> String {
-        let masked = self.0.iter().filter(|(_, value)| value.len() >= SHORTEST_MASKED);
-        masked.fold(text.to_owned(), |text, (name, value)| text.replace(value, &format!("${{env:{name}}}")))
-    }
-}
-
-impl std::fmt::Debug for Secrets {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_list().entries(self.0.iter().map(|(name, _)| name)).finish()
-    }
-}
 
 /// The values from outside the manifest.
 pub struct Outside<'a> {
@@ -113,7 +93,8 @@ impl Scope<'_> {
             };
             rest = after;
             let Some(value) = self.look_up(name.trim(), place) else {
-                result.text.extend(["${", name, "}"]);
+                // With no braces left in it, the value causes no second problem.
+                result.text.extend(["$", name]);
                 continue;
             };
             self.added += value.text.len();

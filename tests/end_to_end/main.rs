@@ -6,6 +6,7 @@ mod commands;
 mod dead_letters;
 mod demo;
 mod docs;
+mod failing_values;
 mod file_sink;
 mod file_spout;
 mod filter;

@@ -6,6 +6,7 @@ mod bolts;
 mod dead_letters;
 mod formats;
 mod kafka;
+mod map_matching;
 mod places;
 mod plan;
 mod reference;

@@ -32,6 +32,7 @@ pub const TYPES: &[Entry] = &[
     entry::<bolts::Aggregate>(Section::Bolt, "aggregate"),
     entry::<bolts::Window>(Section::Bolt, "window"),
     entry::<bolts::HttpLookup>(Section::Bolt, "http_lookup"),
+    entry::<bolts::MapMatch>(Section::Bolt, "map_match"),
     entry::<sinks::KafkaSink>(Section::Sink, "kafka"),
     entry::<sinks::FileSink>(Section::Sink, "file"),
     entry::<sinks::CountSink>(Section::Sink, "count"),

@@ -15,6 +15,7 @@ mod graphs;
 mod groupings;
 mod kafka;
 mod lookup;
+mod map_match;
 mod redeploys;
 mod report;
 mod select;

@@ -54,6 +54,19 @@ impl Shape {
         self
     }
 
+    /// Whether the watermark says when no row with an earlier value in `column` can come.
+    pub fn follows_watermark(&self, column: usize) -> bool {
+        self.times.contains(&column) || self.window.is_some_and(|[_, end]| end == column)
+    }
+
+    /// Takes over the windows of `input`, for a stream that holds its rows until their windows close. Of
+    /// its times, only the windows' own is then still ahead of the watermark.
+    pub fn with_windows_of(mut self, input: &Shape) -> Self {
+        self.times = input.times.iter().copied().filter(|it| input.name(*it) == "window_time").collect();
+        self.window = input.window;
+        self
+    }
+
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
     }

@@ -41,10 +41,12 @@ impl KeyTable {
     /// The entry of `key`, which is added if it is new. `hash` is its [`hash_key`].
     #[inline]
     pub fn entry(&mut self, key: &[u8], hash: u64) -> u32 {
-        match self.index.find(hash, |entry| self.keys[*entry as usize].bytes() == key) {
-            Some(entry) => *entry,
-            None => self.insert(key, hash),
-        }
+        self.find(key, hash).unwrap_or_else(|| self.insert(key, hash))
+    }
+
+    #[inline]
+    pub fn find(&self, key: &[u8], hash: u64) -> Option<u32> {
+        self.index.find(hash, |entry| self.keys[*entry as usize].bytes() == key).copied()
     }
 
     #[inline(never)]

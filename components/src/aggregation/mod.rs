@@ -19,6 +19,7 @@ mod spread;
 mod table;
 
 pub use accumulators::{Step, Updates};
+pub use fold::Fold;
 pub use key_table::{Key, KeyTable};
 pub use lowering::Aggregation;
 pub use running::Running;

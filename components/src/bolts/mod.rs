@@ -1,19 +1,27 @@
 //! The steps between spouts and sinks.
 
 mod aggregate;
+mod deduplicate;
 mod filter;
 mod http_lookup;
+mod join;
 mod map_match;
+mod over;
 mod select;
 mod split;
+mod top_n;
 mod unite;
 mod window;
 
 pub use aggregate::Aggregate;
+pub use deduplicate::Deduplicate;
 pub use filter::Filter;
 pub use http_lookup::HttpLookup;
+pub use join::JoinBolt;
 pub use map_match::MapMatch;
+pub use over::OverBolt;
 pub use select::{Select, select_stage};
 pub use split::Split;
+pub use top_n::TopNBolt;
 pub use unite::unite;
 pub use window::Window;

@@ -62,6 +62,30 @@ impl Site<'_> {
         unite(self, &from)
     }
 
+    /// Each input that `from` names, with its name.
+    pub fn each_input(&self) -> Option<Vec<(Placed<String>, Inputs)>> {
+        let one = |(name, streams): (Placed<String>, Vec<Stream>)| {
+            Some((name, Inputs { shape: streams.first()?.shape.clone(), streams }))
+        };
+        self.from.clone()?.into_iter().map(one).collect()
+    }
+
+    /// Reports a builder's error, which is its cause and then, after a semicolon, its fix.
+    pub fn or_refuse<T>(&mut self, place: Place, built: Result<T, DataFusionError>) -> Option<T> {
+        let error = match built {
+            Ok(built) => return Some(built),
+            Err(error) => describe_error(&error),
+        };
+        let (cause, fix) = error.rsplit_once("; ").unwrap_or((&error, "check the names and types in it"));
+        self.refuse(place, &format!("cannot be run: {cause}"), fix)
+    }
+
+    /// Refuses any `grouping`, for a component whose state is divided by its `key`.
+    pub fn refuse_grouping(&mut self, key: &str) -> Option<()> {
+        let Some(written) = &self.component.common.grouping else { return Some(()) };
+        self.refuse(written.place, &format!("is always grouped by its {key}"), "leave `grouping` out")
+    }
+
     /// The column of `shape` called `name`. `verb` says what the component does with it: "groups by".
     pub fn column(&mut self, shape: &Shape, name: &Placed<String>, verb: &str) -> Option<usize> {
         shape.find(&name.value).or_else(|| {

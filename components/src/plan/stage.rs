@@ -180,8 +180,13 @@ impl Stage {
     }
 
     /// Adds needs of the main stream that hold for one side alone. Call it after `emits`.
-    pub fn needing(mut self, side: usize, needs: impl IntoIterator<Item = Need>) -> Self {
-        self.outlets[0].needs.extend(needs.into_iter().map(|need| (Some(side), need)));
+    pub fn needing(self, side: usize, needs: impl IntoIterator<Item = Need>) -> Self {
+        self.needing_on(0, side, needs)
+    }
+
+    /// Like [`Stage::needing`], for the stream with this number.
+    pub fn needing_on(mut self, stream: usize, side: usize, needs: impl IntoIterator<Item = Need>) -> Self {
+        self.outlets[stream].needs.extend(needs.into_iter().map(|need| (Some(side), need)));
         self
     }
 

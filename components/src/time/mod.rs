@@ -19,7 +19,7 @@ pub fn micros(span: Duration) -> i64 {
     span.as_micros().min(LONGEST_SPAN as u128) as i64
 }
 
-fn wall_clock() -> i64 {
+pub fn wall_clock() -> i64 {
     chrono::Utc::now().timestamp_micros()
 }
 

@@ -1,0 +1,213 @@
+//! Rows as bytes, for state. A packed row owns its values, so it pins no block, and equal rows pack alike.
+//!
+//! Each value starts with a variable-length number, which is 0 for null. An integer, date, timestamp,
+//! decimal or bool is that number less one, zigzag-coded. Anything else is that many bytes, less one.
+//! A row of no bytes is all nulls.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Array, PrimitiveArray, new_null_array,
+};
+use arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
+    TimestampMicrosecondType,
+};
+use arrow::row::{RowConverter, SortField};
+use orientstream_runtime::Failure;
+
+#[derive(Default)]
+pub struct Packed {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+type Pack<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
+
+impl Packed {
+    pub fn of<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usize) -> Result<Self, Failure> {
+        let packer = |column: &'a ArrayRef| Ok((column.nulls(), packer(column)?));
+        let packers: Vec<_> = columns.into_iter().map(packer).collect::<Result<_, Failure>>()?;
+        let mut packed =
+            Self { bytes: Vec::with_capacity(rows * packers.len() * 4), ends: Vec::with_capacity(rows) };
+        for row in 0..rows {
+            for (nulls, pack) in &packers {
+                match nulls {
+                    Some(nulls) if nulls.is_null(row) => packed.bytes.push(0),
+                    _ => pack(row, &mut packed.bytes),
+                }
+            }
+            packed.ends.push(packed.bytes.len());
+        }
+        Ok(packed)
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: &[u8]) {
+        self.bytes.extend_from_slice(row);
+        self.ends.push(self.bytes.len());
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> &[u8] {
+        &self.bytes[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
+    }
+
+    pub fn rows(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.rows()).map(|row| self.get(row))
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.capacity() + self.ends.capacity() * size_of::<usize>()
+    }
+}
+
+/// The columns that `rows` were packed from.
+pub fn unpack<'a, 'b>(
+    rows: impl Iterator<Item = &'a [u8]>,
+    types: impl IntoIterator<Item = &'b DataType>,
+) -> Result<Vec<ArrayRef>, Failure> {
+    let mut rests: Vec<&[u8]> = rows.collect();
+    types.into_iter().map(|kind| unpack_column(&mut rests, kind)).collect()
+}
+
+fn packer(array: &ArrayRef) -> Result<Pack<'_>, Failure> {
+    fn integers<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &ArrayRef) -> Pack<'_> {
+        let values = array.as_primitive::<T>().values();
+        Box::new(move |row, out| put_integer(values[row].into(), out))
+    }
+    Ok(match array.data_type() {
+        DataType::Int32 => integers::<Int32Type>(array),
+        DataType::Int64 => integers::<Int64Type>(array),
+        DataType::Date32 => integers::<Date32Type>(array),
+        DataType::Timestamp(..) => integers::<TimestampMicrosecondType>(array),
+        DataType::Decimal128(..) => integers::<Decimal128Type>(array),
+        DataType::Boolean => Box::new(|row, out| put_integer(array.as_boolean().value(row).into(), out)),
+        DataType::Float64 => {
+            let values = array.as_primitive::<Float64Type>().values();
+            Box::new(move |row, out| put_bytes(&values[row].to_le_bytes(), out))
+        }
+        DataType::Utf8View => {
+            let text = array.as_string_view();
+            Box::new(move |row, out| put_bytes(text.value(row).as_bytes(), out))
+        }
+        DataType::BinaryView => Box::new(|row, out| put_bytes(array.as_binary_view().value(row), out)),
+        nested => {
+            let rows = converter(nested)?.convert_columns(std::slice::from_ref(array))?;
+            Box::new(move |row, out| put_bytes(rows.row(row).data(), out))
+        }
+    })
+}
+
+/// Takes one column off the front of each row.
+fn unpack_column(rests: &mut [&[u8]], kind: &DataType) -> Result<ArrayRef, Failure> {
+    fn integers<T: ArrowPrimitiveType>(
+        rests: &mut [&[u8]],
+        kind: &DataType,
+        narrow: impl Fn(i128) -> T::Native,
+    ) -> ArrayRef {
+        let values = rests.iter_mut().map(|rest| take_integer(rest).map(&narrow));
+        Arc::new(values.collect::<PrimitiveArray<T>>().with_data_type(kind.clone()))
+    }
+    Ok(match kind {
+        DataType::Int32 => integers::<Int32Type>(rests, kind, |it| it as i32),
+        DataType::Int64 => integers::<Int64Type>(rests, kind, |it| it as i64),
+        DataType::Date32 => integers::<Date32Type>(rests, kind, |it| it as i32),
+        DataType::Timestamp(..) => integers::<TimestampMicrosecondType>(rests, kind, |it| it as i64),
+        DataType::Decimal128(..) => integers::<Decimal128Type>(rests, kind, |it| it),
+        DataType::Boolean => {
+            Arc::new(BooleanArray::from_iter(rests.iter_mut().map(|it| take_integer(it).map(|it| it != 0))))
+        }
+        DataType::Float64 => Arc::new(Float64Array::from_iter(
+            rests.iter_mut().map(|rest| take_bytes(rest)?.try_into().ok().map(f64::from_le_bytes)),
+        )),
+        DataType::Utf8View => {
+            Arc::new(BinaryViewArray::from_iter(rests.iter_mut().map(take_bytes)).to_string_view()?)
+        }
+        DataType::BinaryView => Arc::new(BinaryViewArray::from_iter(rests.iter_mut().map(take_bytes))),
+        nested => {
+            let converter = converter(nested)?;
+            let (null, parser) =
+                (converter.convert_columns(&[new_null_array(nested, 1)])?, converter.parser());
+            let rows = rests.iter_mut().map(|it| take_bytes(it).map_or(null.row(0), |it| parser.parse(it)));
+            converter.convert_rows(rows)?.remove(0)
+        }
+    })
+}
+
+fn converter(kind: &DataType) -> Result<RowConverter, Failure> {
+    Ok(RowConverter::new(vec![SortField::new(kind.clone())])?)
+}
+
+#[inline]
+fn put_number(mut number: u128, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// `None` for null.
+#[inline]
+fn take_number(rest: &mut &[u8]) -> Option<u128> {
+    let length = rest.iter().position(|byte| *byte < 0x80)? + 1;
+    let bytes = rest.split_off(..length)?;
+    bytes.iter().rev().fold(0u128, |number, byte| number << 7 | u128::from(byte & 0x7F)).checked_sub(1)
+}
+
+#[inline]
+fn put_integer(value: i128, out: &mut Vec<u8>) {
+    put_number((((value << 1) ^ (value >> 127)) as u128).saturating_add(1), out);
+}
+
+#[inline]
+fn take_integer(rest: &mut &[u8]) -> Option<i128> {
+    take_number(rest).map(|number| (number >> 1) as i128 ^ -((number & 1) as i128))
+}
+
+#[inline]
+fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    put_number(bytes.len() as u128 + 1, out);
+    out.extend_from_slice(bytes);
+}
+
+#[inline]
+fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = take_number(rest)?;
+    rest.split_off(..length as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Decimal128Array, Int64Array, ListArray, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn extremes_nulls_and_lists_come_back_as_they_were() {
+        let largest = 10i128.pow(38) - 1;
+        let lists = [Some(vec![Some(1), None]), None, Some(vec![])];
+        let columns: Vec<ArrayRef> = vec![
+            Arc::new(Int64Array::from(vec![Some(i64::MIN), Some(i64::MAX), None])),
+            Arc::new(Decimal128Array::from(vec![None, Some(largest), Some(-largest)])),
+            Arc::new(StringViewArray::from(vec![Some("é".repeat(100)), None, Some(String::new())])),
+            Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lists)),
+            Arc::new(Float64Array::from(vec![Some(-0.0), None, Some(f64::INFINITY)])),
+            Arc::new(BooleanArray::from(vec![Some(true), Some(false), None])),
+        ];
+        let types = || columns.iter().map(|column| column.data_type());
+        assert_eq!(unpack(Packed::of(&columns, 3).unwrap().iter(), types()).unwrap(), columns);
+        let padding = unpack([&[][..]].into_iter(), types()).unwrap();
+        assert!(padding.iter().all(|column| column.is_null(0)));
+    }
+}

@@ -1,0 +1,105 @@
+//! The rows of one key in order, and what has changed among the first of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// Roughly what a tree spends on a row besides its bytes.
+const BYTES_PER_ROW: usize = 80;
+
+/// Bytes that sort as the row does: its place in the order, and then its fields, which break ties.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Item {
+    pub bytes: Arc<[u8]>,
+    pub fields_at: u32,
+}
+
+impl Item {
+    pub fn fields(&self) -> &[u8] {
+        &self.bytes[self.fields_at as usize..]
+    }
+
+    fn size(&self) -> usize {
+        self.bytes.len() + BYTES_PER_ROW
+    }
+}
+
+/// A row that enters or leaves the result.
+pub struct Change {
+    pub item: Item,
+    pub rank: i64,
+    pub retracted: bool,
+}
+
+#[derive(Default)]
+pub struct Ranked {
+    /// With how often each is there.
+    items: BTreeMap<Item, usize>,
+    rows: usize,
+    /// The first rows as they were last emitted.
+    shown: Vec<Item>,
+    pub changed: bool,
+    pub bytes: usize,
+}
+
+impl Ranked {
+    /// Whether a row with this place in the order can be among the first `limit`, if none is taken back.
+    #[inline]
+    pub fn admits(&self, order: &[u8], limit: usize) -> bool {
+        self.rows < limit || self.items.last_key_value().is_some_and(|(last, _)| order <= &*last.bytes)
+    }
+
+    /// Whether adding or removing `item` can change what is shown.
+    pub fn shows(&self, item: &Item, limit: usize) -> bool {
+        self.shown.len() < limit || self.shown.last().is_some_and(|last| item <= last)
+    }
+
+    /// Adds a row, and keeps the first `most`.
+    pub fn insert(&mut self, item: Item, most: usize) {
+        let size = item.size();
+        let count = self.items.entry(item).or_default();
+        self.bytes += if *count == 0 { size } else { 0 };
+        *count += 1;
+        self.rows += 1;
+        if self.rows > most
+            && let Some(last) = self.items.keys().next_back().cloned()
+        {
+            self.remove(&last);
+        }
+    }
+
+    /// Says whether the row was there.
+    pub fn remove(&mut self, item: &Item) -> bool {
+        let Some(count) = self.items.get_mut(item) else { return false };
+        *count -= 1;
+        self.rows -= 1;
+        if *count == 0 {
+            self.items.remove(item);
+            self.bytes -= item.size();
+        }
+        true
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Appends what has changed among the first `limit`, retractions first. With `by_rank`, a row that
+    /// only moved has changed too.
+    pub fn take_changes(&mut self, limit: usize, by_rank: bool, changes: &mut Vec<Change>) {
+        let rows = self.items.iter().flat_map(|(item, count)| std::iter::repeat_n(item, *count));
+        let old = std::mem::replace(&mut self.shown, rows.take(limit).cloned().collect());
+        for (these, others, retracted) in [(&old, &self.shown, true), (&self.shown, &old, false)] {
+            let differs = |(at, item): &(usize, &Item)| match by_rank {
+                true => others.get(*at) != Some(item),
+                false => others.binary_search(item).is_err(),
+            };
+            let differing = these.iter().enumerate().filter(differs);
+            changes.extend(differing.map(|(at, item)| Change {
+                item: item.clone(),
+                rank: at as i64 + 1,
+                retracted,
+            }));
+        }
+        self.changed = false;
+    }
+}

@@ -3,7 +3,7 @@
 use orientstream_spec::manifest::{Key, Section, Settings, Value, suggest};
 
 use crate::plan::Site;
-use crate::{bolts, sinks, spouts};
+use crate::{bolts, sinks, spouts, time};
 
 /// A type of component, which is its own keys.
 pub trait ComponentType: Settings {
@@ -30,6 +30,7 @@ pub const TYPES: &[Entry] = &[
     entry::<bolts::Select>(Section::Bolt, "select"),
     entry::<bolts::Split>(Section::Bolt, "split"),
     entry::<bolts::Aggregate>(Section::Bolt, "aggregate"),
+    entry::<time::EventTime>(Section::Bolt, "event_time"),
     entry::<bolts::Window>(Section::Bolt, "window"),
     entry::<bolts::JoinBolt>(Section::Bolt, "join"),
     entry::<bolts::TopNBolt>(Section::Bolt, "top_n"),

@@ -21,7 +21,7 @@ pub trait Spout: Send {
     /// Each partition's number and whether it is idle: caught up, silent for `after`, and with no record in
     /// what `read` has just returned. New ones come last. `None` for a source of one partition, which is
     /// idle once `read` has given nothing for that long.
-    fn idle_partitions(&mut self, _after: Duration) -> Option<Vec<(u64, bool)>> {
+    fn idle_partitions(&self, _after: Duration) -> Option<Vec<(u64, bool)>> {
         None
     }
 

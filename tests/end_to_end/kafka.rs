@@ -1,5 +1,6 @@
 //! The Kafka spout and sink. What is marked as needing Kafka runs on a real broker.
 
+mod event_time;
 mod outages;
 mod redeploys;
 mod sink;

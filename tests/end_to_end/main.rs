@@ -22,4 +22,5 @@ mod select;
 mod split;
 mod stopping;
 pub mod support;
+mod windows;
 mod word_count;

@@ -167,6 +167,23 @@ impl Site<'_> {
         self.refuse(self.component.id.place, message, "put it before the aggregate")
     }
 
+    /// Whether all records of `inputs` come from the same spout, through no stage with state.
+    pub fn follows_one_spout(&self, inputs: &Inputs) -> bool {
+        let mut upstream = vec![false; self.graph.stages.len()];
+        inputs.streams.iter().for_each(|stream| upstream[stream.stage] = true);
+        let mut readers = 0;
+        for (index, Planned { stage, .. }) in self.graph.stages.iter().enumerate().rev() {
+            if upstream[index] {
+                if stage.stateful {
+                    return false;
+                }
+                readers += usize::from(stage.feeds.is_empty());
+                stage.feeds.iter().for_each(|feed| upstream[feed.stream.stage] = true);
+            }
+        }
+        readers == 1
+    }
+
     fn parallelism(&self) -> Parallelism {
         self.component.common.parallelism.as_ref().map_or(Parallelism::TUNED, |written| written.value)
     }

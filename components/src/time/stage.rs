@@ -1,4 +1,4 @@
-//! A spout's last stage, which follows event time in the order of the input and sends watermarks.
+//! The stage that follows event time in the order of the input and sends watermarks.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +15,8 @@ use super::partition::Doubt;
 use super::progress::Progress;
 use super::{micros, show_instant, wall_clock};
 use crate::dead_letters::{DeadLetters, Fault};
-use crate::plan::{Scaling, Site, Stage, Stream, passing_all};
+use crate::plan::{Inputs, Scaling, Site, Stage, Stream, passing_all};
+use crate::registry::ComponentType;
 use crate::shape::{PLACE, Shape, WATERMARK, block_of};
 use crate::types::{TIMESTAMP, show_type};
 
@@ -25,7 +26,8 @@ const CLOCK_SKEW: Duration = Duration::from_secs(60);
 const ADVANCE_STEP: Duration = Duration::from_millis(200);
 
 settings! {
-    /// Which field says when a record happened, and how far out of order records may come.
+    /// Says which field tells when a record happened, and how far out of order records may come. It is the
+    /// spouts' key `event_time` as a bolt, for a time that must first be parsed or computed.
     pub struct EventTime {
         /// A field of type timestamp.
         field: Placed<String>,
@@ -40,18 +42,40 @@ settings! {
     }
 }
 
+impl ComponentType for EventTime {
+    fn plan(self, site: &mut Site) -> Option<()> {
+        let inputs = site.inputs()?;
+        if !site.follows_one_spout(&inputs) {
+            let message = "reads records that do not come one by one from a single spout";
+            let fix = "give each spout its own, before any union, join or aggregate";
+            return site.refuse(site.component.id.place, message, fix);
+        }
+        let stage = time_stage(site, &inputs, self)?;
+        site.add(stage);
+        Some(())
+    }
+}
+
 /// Adds the stage `id/time` behind a spout's decoder, if the spout has `event_time`.
 pub fn add_event_time(site: &mut Site, decoded: Stream, settings: Option<EventTime>) -> Option<()> {
-    let Some(settings) = settings else { return Some(()) };
-    let mut shape = decoded.shape.clone();
+    if let Some(settings) = settings {
+        let stage = time_stage(site, &decoded.into(), settings)?;
+        site.add(stage.part("time"));
+    }
+    Some(())
+}
+
+fn time_stage(site: &mut Site, inputs: &Inputs, settings: EventTime) -> Option<Stage> {
+    let mut shape = inputs.shape.clone();
     let column = site.column(&shape, &settings.field, "takes its event time from")?;
     if *shape.data_type(column) != TIMESTAMP {
         let (name, kind) = (shape.name(column), show_type(shape.data_type(column)));
         let message = format!("takes its event time from `{name}`, which is of type {kind}");
-        let fix = "declare it as `timestamp`, which also reads seconds, ms or µs since 1970";
+        let fix = "declare it as `timestamp`, which also reads counts since 1970, or convert it in a \
+                   `select` bolt and put an `event_time` bolt after that";
         return site.refuse(settings.field.place, &message, fix);
     }
-    shape.times = vec![column];
+    (shape.times, shape.window) = (vec![column], None);
     let advance_after = settings.advance_after.map(|period| period.0);
     let idle_after = settings.idle_after.0.min(advance_after.unwrap_or(Duration::MAX));
     let input = shape.clone();
@@ -77,9 +101,8 @@ pub fn add_event_time(site: &mut Site, decoded: Stream, settings: Option<EventTi
     let traits =
         Traits { ordered: true, sets_watermark: true, idle_after: Some(idle_after), ..Traits::default() };
     let needs = passing_all(&shape).filter(|(output, _)| *output != WATERMARK);
-    let stage = stage.part("time").scaled(Scaling::Single).with_traits(traits).can_fail(true);
-    site.add(stage.fed(&[decoded], Route::Global, [column]).emits(shape, needs));
-    Some(())
+    let stage = stage.scaled(Scaling::Single).with_traits(traits).can_fail(true);
+    Some(stage.fed(&inputs.streams, Route::Global, [column]).emits(shape, needs))
 }
 
 struct Timekeeper {
@@ -138,7 +161,15 @@ impl Timekeeper {
 impl Bolt for Timekeeper {
     fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
         let batch = self.timed(batch, out)?;
-        let places = batch.column(PLACE).as_primitive::<UInt64Type>().values();
+        let places = batch
+            .column(PLACE)
+            .as_primitive_opt::<UInt64Type>()
+            .ok_or_else(|| {
+                Failure::new(
+                    "its records no longer say which partition they are from; move it nearer to the spout",
+                )
+            })?
+            .values();
         let times = batch.column(self.column).as_primitive::<TimestampMicrosecondType>().values();
         let doubt = Doubt { max_jump: self.max_jump, future: wall_clock() + micros(CLOCK_SKEW) };
         let mut columns = batch.columns().to_vec();

@@ -16,21 +16,27 @@ pub struct Idleness {
 }
 
 impl Idleness {
-    /// `None` if no operator asks for news of `reader`.
-    pub fn new(nodes: &[Node], reader: usize) -> Option<Self> {
+    /// One for each operator that asks for news of `reader`.
+    pub fn of(nodes: &[Node], reader: usize) -> Vec<Self> {
         let spout_of = |mut node: usize| {
             while let Some(input) = nodes[node].inputs.first() {
                 node = input.operator;
             }
             node
         };
-        let mut downstream = (0..nodes.len()).filter(|node| spout_of(*node) == reader);
-        let (listener, after) = downstream.find_map(|node| Some((node, nodes[node].traits.idle_after?)))?;
-        Some(Self { listener, after, silent_since: None, told: Vec::new() })
+        let new = |listener: usize| {
+            Some(Self {
+                listener,
+                after: nodes[listener].traits.idle_after?,
+                silent_since: None,
+                told: Vec::new(),
+            })
+        };
+        (0..nodes.len()).filter(|node| spout_of(*node) == reader).filter_map(new).collect()
     }
 
     /// What must be said before `read` goes on its way.
-    pub fn news(&mut self, spout: &mut dyn Spout, read: &Read) -> Vec<SourceNews> {
+    pub fn news(&mut self, spout: &dyn Spout, read: &Read) -> Vec<SourceNews> {
         self.silent_since = match read {
             Read::End => return vec![SourceNews::Ended],
             Read::Block(block) if block.batch.num_rows() > 0 => None,

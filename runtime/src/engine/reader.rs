@@ -58,13 +58,13 @@ impl Engine {
     fn read_all(self: &Arc<Self>, source: usize, spout: &mut dyn Spout) -> Result<bool, Failure> {
         let mut allowance = FIRST_BLOCK_RECORDS;
         let mut cpu_seconds = thread_cpu_seconds();
-        let mut idleness = {
+        let mut listeners = {
             let state = self.state.lock();
-            Idleness::new(&state.flow.nodes, state.sources[source].node)
+            Idleness::of(&state.flow.nodes, state.sources[source].node)
         };
         while let Some(cut) = self.wait_for_room(source, allowance) {
             let read = spout.read(&cut)?;
-            if let Some(idleness) = &mut idleness {
+            for idleness in &mut listeners {
                 self.announce(idleness.listener, idleness.news(spout, &read));
             }
             match read {

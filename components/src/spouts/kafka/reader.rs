@@ -236,6 +236,7 @@ impl Reader {
 impl Spout for Reader {
     fn read(&mut self, cut: &Cut) -> Result<Read, Failure> {
         self.assign_new_partitions()?;
+        self.cursors.iter_mut().for_each(|cursor| cursor.just_read = false);
         // The first block says where reading starts, so that it is committed even if nothing ever comes.
         let starting = self.cursors.last().is_some_and(|cursor| cursor.reported.is_none());
         if !starting && !self.fetched.fill(1, IDLE_WAIT) {
@@ -266,13 +267,13 @@ impl Spout for Reader {
         Ok(Read::Block(SourceBlock { batch: raw_block(block.places, values), available, position }))
     }
 
-    fn idle_partitions(&mut self, after: Duration) -> Option<Vec<(u64, bool)>> {
+    fn idle_partitions(&self, after: Duration) -> Option<Vec<(u64, bool)>> {
         let ledger = self.inlet.ledger.lock();
-        let state = |(partition, cursor): (usize, &mut Cursor)| {
-            let idle = !std::mem::take(&mut cursor.just_read) && ledger.is_idle(partition, after);
+        let state = |(partition, cursor): (usize, &Cursor)| {
+            let idle = !cursor.just_read && ledger.is_idle(partition, after);
             (origin_of(cursor.origin.at(0)), idle)
         };
-        Some(self.cursors.iter_mut().enumerate().map(state).collect())
+        Some(self.cursors.iter().enumerate().map(state).collect())
     }
 
     fn inlet(&self) -> Arc<dyn Inlet> {

@@ -6,8 +6,8 @@ use crate::support::{Running, Scratch, last_rows, parse_rows, transform};
 
 #[test]
 fn a_function_that_panics_costs_one_record() {
-    let bolts = r#"  last: {type: select, from: in, compute: {padded: "rpad(s, a)"}}"#;
-    let result = transform("{a: int64, s: string}", bolts, "{\"a\":-2,\"s\":\"x\"}\n{\"a\":2,\"s\":\"x\"}\n");
+    let bolts = r#"last: {type: select, from: in, compute: {padded: "rpad(s, a)"}}"#;
+    let result = transform("a: int64, s: string", bolts, "{\"a\":-2,\"s\":\"x\"}\n{\"a\":2,\"s\":\"x\"}\n");
     assert_eq!((result.dead_lines(), result.rows), (vec![1], vec![json!({"padded": "x "})]));
 }
 

@@ -78,7 +78,7 @@ fn a_sum_that_overflows_is_a_dead_letter_and_never_wraps() {
     let input = json_lines(&input.map(|(k, v)| json!({"k": k, "v": v})));
     let result = transform("k: string, v: int64", &by_k("{sum: sum(v)}"), input);
     assert_eq!(last_rows(&result.rows, &["k"])["small"]["sum"], 3);
-    assert!(result.rows.iter().all(|row| row["k"] == "small" || row["sum"] == i64::MAX), "{:?}", result.rows);
+    assert_eq!(last_rows(&result.rows, &["k"]).len(), 1, "{:?}", result.rows);
     assert_eq!(result.dead_letters.len(), 1);
 }
 

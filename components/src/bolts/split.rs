@@ -210,8 +210,12 @@ mod tests {
         let block =
             block_of_fields([Arc::new(StringViewArray::from_iter_values(&lines)) as ArrayRef], lines.len());
         let mut out = Output::default();
-        let mut splitter =
-            Splitter { text: FIRST_FIELD, separator: None, repeated: vec![false; 4], pieces_per_row: 1 };
+        let mut splitter = Splitter {
+            text: FIRST_FIELD,
+            separator: None,
+            repeated: vec![false; FIRST_FIELD + 1],
+            pieces_per_row: 1,
+        };
         splitter.process(0, &block, &mut out).unwrap();
         let words = out.take().remove(0).1.column(FIRST_FIELD).clone();
         words.to_data().validate_full().unwrap();

@@ -1,6 +1,6 @@
 //! Every type of component. A new one is one file and one line here.
 
-use orientstream_spec::manifest::{Key, Section, Settings, Value, suggest};
+use orientstream_spec::manifest::{Component, Key, Placed, Problems, Section, Settings, Value, suggest};
 
 use crate::plan::Site;
 use crate::{bolts, sinks, spouts, time};
@@ -9,6 +9,11 @@ use crate::{bolts, sinks, spouts, time};
 pub trait ComponentType: Settings {
     /// Whether it acts on `tick`.
     const TICKS: bool = false;
+
+    /// Its inputs, if something other than `from` names them. There are none only where it has a problem.
+    fn own_inputs(_: &Component, _: &mut Problems) -> Option<Vec<Placed<String>>> {
+        None
+    }
 
     /// Adds its stages to the topology. `None` comes with a problem, here or in an input.
     fn plan(self, site: &mut Site) -> Option<()>;
@@ -19,6 +24,7 @@ pub struct Entry {
     pub name: &'static str,
     pub about: &'static str,
     pub keys: fn() -> Vec<Key>,
+    own_inputs: fn(&Component, &mut Problems) -> Option<Vec<Placed<String>>>,
     plan: fn(&mut Site) -> Option<()>,
 }
 
@@ -26,6 +32,7 @@ pub const TYPES: &[Entry] = &[
     entry::<spouts::KafkaSpout>(Section::Spout, "kafka"),
     entry::<spouts::FileSpout>(Section::Spout, "file"),
     entry::<spouts::GeneratorSpout>(Section::Spout, "generator"),
+    entry::<bolts::Sql>(Section::Bolt, "sql"),
     entry::<bolts::Filter>(Section::Bolt, "filter"),
     entry::<bolts::Select>(Section::Bolt, "select"),
     entry::<bolts::Split>(Section::Bolt, "split"),
@@ -44,7 +51,14 @@ pub const TYPES: &[Entry] = &[
 ];
 
 const fn entry<T: ComponentType>(section: Section, name: &'static str) -> Entry {
-    Entry { section, name, about: T::ABOUT, keys: T::keys, plan: read_and_plan::<T> }
+    Entry {
+        section,
+        name,
+        about: T::ABOUT,
+        keys: T::keys,
+        own_inputs: T::own_inputs,
+        plan: read_and_plan::<T>,
+    }
 }
 
 fn read_and_plan<T: ComponentType>(site: &mut Site) -> Option<()> {
@@ -52,6 +66,14 @@ fn read_and_plan<T: ComponentType>(site: &mut Site) -> Option<()> {
     let common = component.section.common_keys().iter().copied();
     let common: Vec<&str> = common.filter(|key| T::TICKS || *key != "tick").collect();
     T::read_all(&component.node, &component.title(), &common, site.problems)?.plan(site)
+}
+
+/// See [`ComponentType::own_inputs`].
+pub fn own_inputs(component: &Component, problems: &mut Problems) -> Option<Vec<Placed<String>>> {
+    let written = component.common.r#type.as_ref()?.value.trim();
+    let entry =
+        TYPES.iter().find(|it| it.section == component.section && it.name.eq_ignore_ascii_case(written))?;
+    (entry.own_inputs)(component, problems)
 }
 
 /// Plans the component at `site` as its `type` says.

@@ -25,6 +25,8 @@ struct Operator {
     id: String,
     component: String,
     kind: &'static str,
+    /// The part of a query that it runs.
+    does: Option<String>,
     parallelism: Bounds,
     inputs: Vec<Input>,
     fields: Vec<Field>,
@@ -63,6 +65,7 @@ impl Explanation {
                 id: planned.id.clone(),
                 component: planned.component.clone(),
                 kind: planned.stage.kind,
+                does: planned.does.as_ref().map(|does| manifest.secrets.mask(does)),
                 parallelism: planned.bounds,
                 inputs: planned.stage.feeds.iter().map(|feed| Input::new(feed, graph)).collect(),
                 fields: shape.columns().map(field).collect(),
@@ -115,6 +118,9 @@ impl fmt::Display for Explanation {
                 Bounds { min, max, start } => format!("{min} to {max} executors, tuned from {start}"),
             };
             writeln!(out, "\n{} ({}; {executors})", operator.id, operator.kind)?;
+            if let Some(does) = &operator.does {
+                writeln!(out, "  does       {does}")?;
+            }
             for Input { from, grouping } in &operator.inputs {
                 writeln!(out, "  from       {from}, grouping {grouping}")?;
             }

@@ -16,6 +16,8 @@ pub struct Planned {
     pub section: Section,
     pub bounds: Bounds,
     pub stage: Stage,
+    /// The part of a query that it runs.
+    pub does: Option<String>,
 }
 
 #[derive(Default)]
@@ -32,6 +34,13 @@ pub struct Graph {
 pub type Wanted = Vec<Vec<bool>>;
 
 impl Graph {
+    /// `wanted`, with a number after it if a stage has that id.
+    pub fn unused_id(&self, wanted: &str) -> String {
+        let mut ids =
+            std::iter::once(wanted.to_owned()).chain((2..).map(|repeat| format!("{wanted}-{repeat}")));
+        ids.find(|id| self.stages.iter().all(|other| other.id != *id)).unwrap_or_default()
+    }
+
     /// Works back from the sinks to the columns that each stage must really produce.
     pub fn wanted(&self) -> Vec<Wanted> {
         let mut wanted: Vec<Wanted> =
@@ -65,41 +74,42 @@ impl Graph {
     pub fn into_operators(self, secrets: &Secrets, log: &Log) -> Vec<Operator> {
         let (places, wanted) = (Places::default(), self.wanted());
         let late_log = log.beside("late-records.jsonl");
-        let operator = |(Planned { id, component, section, bounds, stage }, wanted): (Planned, Wanted)| {
-            let log = wanted[ERRORS].is_empty().then(|| log.clone());
-            let dead_letters =
-                DeadLetters { component, places: places.clone(), secrets: secrets.clone(), log };
-            let (places, late_log) = (places.clone(), late_log.clone());
-            let body = match stage.work {
-                Work::Reader(open) => Body::Spout(Box::new(move |context| {
-                    open(&Opening { context, wanted, dead_letters, late_log, places })
-                })),
-                Work::Bolt(open) => {
-                    let open = Box::new(move |context: &Context| {
+        let operator =
+            |(Planned { id, component, section, bounds, stage, .. }, wanted): (Planned, Wanted)| {
+                let log = wanted[ERRORS].is_empty().then(|| log.clone());
+                let dead_letters =
+                    DeadLetters { component, places: places.clone(), secrets: secrets.clone(), log };
+                let (places, late_log) = (places.clone(), late_log.clone());
+                let body = match stage.work {
+                    Work::Reader(open) => Body::Spout(Box::new(move |context| {
                         open(&Opening { context, wanted, dead_letters, late_log, places })
-                    });
-                    if section == Section::Sink && stage.part.is_none() {
-                        Body::Sink(open)
-                    } else {
-                        Body::Bolt(open)
+                    })),
+                    Work::Bolt(open) => {
+                        let open = Box::new(move |context: &Context| {
+                            open(&Opening { context, wanted, dead_letters, late_log, places })
+                        });
+                        if section == Section::Sink && stage.part.is_none() {
+                            Body::Sink(open)
+                        } else {
+                            Body::Bolt(open)
+                        }
                     }
+                };
+                let feeds = stage.feeds.into_iter();
+                let inputs = feeds.map(|it| Input {
+                    operator: it.stream.stage,
+                    stream: it.stream.number,
+                    route: it.route,
+                });
+                Operator {
+                    id,
+                    kind: stage.kind.to_owned(),
+                    inputs: inputs.collect(),
+                    bounds,
+                    traits: stage.traits,
+                    body,
                 }
             };
-            let feeds = stage.feeds.into_iter();
-            let inputs = feeds.map(|it| Input {
-                operator: it.stream.stage,
-                stream: it.stream.number,
-                route: it.route,
-            });
-            Operator {
-                id,
-                kind: stage.kind.to_owned(),
-                inputs: inputs.collect(),
-                bounds,
-                traits: stage.traits,
-                body,
-            }
-        };
         self.stages.into_iter().zip(wanted).map(operator).collect()
     }
 }

@@ -3,6 +3,7 @@
 mod explain;
 mod files;
 mod graph;
+mod labels;
 mod site;
 mod stage;
 mod wiring;

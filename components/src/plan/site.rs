@@ -207,12 +207,17 @@ impl Site<'_> {
         stage.traits.ordered |= stage.feeds.iter().any(|feed| feed.stream.shape.key.is_some());
         let component = self.component.id.value.clone();
         let base = stage.part.as_ref().map_or(component.clone(), |part| format!("{component}/{part}"));
-        let ids = std::iter::once(base.clone()).chain((2..).map(|repeat| format!("{base}-{repeat}")));
-        let id =
-            ids.into_iter().find(|id| self.graph.stages.iter().all(|other| other.id != *id)).unwrap_or(base);
+        let id = self.graph.unused_id(&base);
         let main =
             Stream { stage: self.graph.stages.len(), number: 0, shape: stage.outlets[0].shape.clone() };
-        self.graph.stages.push(Planned { id, component, section: self.component.section, bounds, stage });
+        self.graph.stages.push(Planned {
+            id,
+            component,
+            section: self.component.section,
+            bounds,
+            stage,
+            does: None,
+        });
         self.publish("", main.clone());
         main
     }

@@ -8,6 +8,7 @@ use super::graph::Graph;
 use super::{Options, Site, Stream};
 use crate::dead_letters::ERRORS;
 use crate::registry;
+use crate::shape::find_name;
 
 #[derive(Clone)]
 enum Progress {
@@ -41,24 +42,10 @@ impl Wiring<'_> {
         progress[index] = Progress::Entered;
         trail.push(index);
         let component = &self.components[index];
-        let names = match component.section {
-            Section::Spout => Vec::new(),
-            Section::Bolt | Section::Sink => component.common.from.clone().unwrap_or_default(),
-        };
-        if names.is_empty() && component.section != Section::Spout {
-            let others =
-                self.components.iter().filter(|it| it.section != Section::Sink && it.id != component.id);
-            let fix = suggest("add `from:` with one of", "", others.map(|other| &other.id.value));
-            self.problems.add(component.id.place, format!("{} needs `from`", component.title()), fix);
-        }
-        let mut from = Vec::new();
-        for (position, name) in names.iter().enumerate() {
-            if names[..position].iter().any(|earlier| earlier.value == name.value) {
-                let message = format!("{} reads `{}` twice", component.title(), name.value);
-                self.problems.add(name.place, message, "name it once");
-            }
-            from.push(self.resolve(component, name, progress, trail).map(|streams| (name.clone(), streams)));
-        }
+        let names = self.input_names(component);
+        let resolve =
+            |name: Placed<String>| Some((name.clone(), self.resolve(component, &name, progress, trail)?));
+        let from: Vec<_> = names.into_iter().map(resolve).collect();
         let from = from.into_iter().collect::<Option<Vec<_>>>().filter(|from| !from.is_empty());
         trail.pop();
 
@@ -87,6 +74,39 @@ impl Wiring<'_> {
         progress[index] = Progress::Done(named);
     }
 
+    fn input_names(&mut self, component: &Component) -> Vec<Placed<String>> {
+        if component.section == Section::Spout {
+            return Vec::new();
+        }
+        if let Some(names) = registry::own_inputs(component, self.problems) {
+            return names
+                .into_iter()
+                .map(|name| Placed { value: self.respelled(&name.value), ..name })
+                .collect();
+        }
+        let names = component.common.from.clone().unwrap_or_default();
+        if names.is_empty() {
+            let others =
+                self.components.iter().filter(|it| it.section != Section::Sink && it.id != component.id);
+            let fix = suggest("add `from:` with one of", "", others.map(|other| &other.id.value));
+            self.problems.add(component.id.place, format!("{} needs `from`", component.title()), fix);
+        }
+        for (position, name) in names.iter().enumerate() {
+            if names[..position].iter().any(|earlier| earlier.value == name.value) {
+                let message = format!("{} reads `{}` twice", component.title(), name.value);
+                self.problems.add(name.place, message, "name it once");
+            }
+        }
+        names
+    }
+
+    /// `id` or `id.stream` with the id in the manifest's letter case.
+    fn respelled(&self, name: &str) -> String {
+        let (id, stream) = name.split_at(name.find('.').unwrap_or(name.len()));
+        let found = find_name(self.components.iter().map(|component| component.id.value.as_str()), id);
+        format!("{}{stream}", found.map_or(id, |index| &self.components[index].id.value))
+    }
+
     fn resolve(
         &mut self,
         reader: &Component,
@@ -105,8 +125,8 @@ impl Wiring<'_> {
         let (message, fix) = match &progress[source] {
             Progress::Done(named) => {
                 let named = named.as_ref()?;
-                if let Some((_, streams)) = named.iter().find(|(other, _)| other == stream) {
-                    return Some(streams.clone());
+                if let Some(found) = find_name(named.iter().map(|(other, _)| other.as_str()), stream) {
+                    return Some(named[found].1.clone());
                 }
                 let streams =
                     named.iter().map(|(stream, _)| format!("{id}.{stream}").trim_end_matches('.').to_owned());

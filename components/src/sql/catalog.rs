@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field};
 use datafusion_common::config::ConfigOptions;
-use datafusion_common::{Result, ScalarValue, TableReference, plan_err};
+use datafusion_common::{Column, Result, ScalarValue, TableReference, plan_err};
 use datafusion_expr::planner::{ContextProvider, ExprPlanner, PlannerResult, RawFieldAccessExpr};
 use datafusion_expr::{
-    AggregateUDF, ColumnarValue, GetFieldAccess, HigherOrderUDF, ScalarFunctionArgs, ScalarUDF,
+    AggregateUDF, ColumnarValue, Expr, GetFieldAccess, HigherOrderUDF, ScalarFunctionArgs, ScalarUDF,
     ScalarUDFImpl, Signature, TableSource, Volatility, WindowUDF,
 };
 use datafusion_functions::{core, datetime, unicode};
 use datafusion_sql::planner::ParserOptions;
 
+use crate::shape::find_name;
 use crate::types::TIMESTAMP;
 
 pub static CATALOG: LazyLock<Catalog> = LazyLock::new(Catalog::new);
@@ -45,6 +46,7 @@ impl Catalog {
         };
         let clocks = [
             ("now", TIMESTAMP),
+            ("proctime", TIMESTAMP),
             ("current_timestamp", TIMESTAMP),
             ("current_date", DataType::Date32),
             ("today", DataType::Date32),
@@ -69,11 +71,12 @@ impl Catalog {
                 })
                 .collect(),
             planners: vec![
+                Arc::new(NestedFields),
                 Arc::new(core::planner::CoreFunctionPlanner::default()),
                 Arc::new(datetime::planner::DatetimeFunctionPlanner),
                 Arc::new(unicode::planner::UnicodeFunctionPlanner),
                 Arc::new(datafusion_functions_aggregate::planner::AggregateFunctionPlanner),
-                Arc::new(NestedFields),
+                Arc::new(datafusion_functions_window::planner::WindowFunctionPlanner),
             ],
             options: ConfigOptions::default(),
         }
@@ -130,11 +133,28 @@ impl ContextProvider for Catalog {
     }
 }
 
-/// Plans `parent['child']`.
+/// Plans `parent['child']`, and `parent.child` in any letter case.
 #[derive(Debug)]
 struct NestedFields;
 
 impl ExprPlanner for NestedFields {
+    fn plan_compound_identifier(
+        &self,
+        field: &Field,
+        qualifier: Option<&TableReference>,
+        path: &[String],
+    ) -> Result<PlannerResult<Vec<Expr>>> {
+        let (mut value, mut kind) = (Expr::Column(Column::from((qualifier, field))), field.data_type());
+        for part in path {
+            let fields = if let DataType::Struct(fields) = kind { &fields[..] } else { &[] };
+            let found = find_name(fields.iter().map(|it| it.name().as_str()), part).map(|at| &fields[at]);
+            // DataFusion discards an error from here, and reports an unknown name later.
+            value = core::expr_fn::get_field(value, found.map_or(part, |it| it.name()).as_str());
+            kind = found.map_or(&DataType::Null, |it| it.data_type());
+        }
+        Ok(PlannerResult::Planned(value))
+    }
+
     fn plan_field_access(
         &self,
         raw: RawFieldAccessExpr,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::DataType;
-use datafusion_common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion_common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion_common::{Column, DFSchema, Result, ScalarValue, plan_err};
 use datafusion_expr::execution_props::ExecutionProps;
 use datafusion_expr::expr::ScalarFunction;
@@ -19,6 +19,8 @@ use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 use super::panics::contained;
 use crate::shape::Shape;
 use crate::types::carried_as;
+
+const MAX_TERMS: usize = 100_000;
 
 #[derive(Clone)]
 pub struct Compiled {
@@ -57,6 +59,11 @@ impl Compiled {
     /// Casts the result to `data_type`.
     pub fn with_type(expression: Expr, shape: &Shape, data_type: DataType) -> Result<Self> {
         let schema = Arc::new(DFSchema::try_from(shape.schema().clone())?);
+        if written_out_size(&expression) > MAX_TERMS {
+            return plan_err!(
+                "an expression has more than {MAX_TERMS} terms once COALESCE and BETWEEN are written out"
+            );
+        }
         let context = SimplifyContext::builder().with_schema(schema.clone()).build();
         let lowered =
             coerced(expression, &schema)?.transform_up(|node| lower(node, &schema, &context)).data()?;
@@ -113,6 +120,23 @@ fn lower(node: Expr, schema: &DFSchema, context: &SimplifyContext) -> Result<Tra
         }
         other => return Ok(Transformed::no(other)),
     }))
+}
+
+/// Some forms are evaluated with two copies of an operand, so nesting them doubles the work each time.
+fn written_out_size(node: &Expr) -> usize {
+    let mut operands = Vec::new();
+    let _ = node.apply_children(|operand| {
+        operands.push(written_out_size(operand));
+        Ok(TreeNodeRecursion::Continue)
+    });
+    let copied = match node {
+        Expr::Between(_) => 1,
+        Expr::ScalarFunction(call) if ["coalesce", "nvl"].contains(&call.name()) => {
+            operands.len().saturating_sub(1)
+        }
+        _ => 0,
+    };
+    operands.iter().chain(&operands[..copied]).fold(1, |sum, size| sum.saturating_add(*size))
 }
 
 fn may_fail(node: &Expr) -> bool {

@@ -16,8 +16,8 @@ use super::catalog::{CATALOG, parser_options};
 use crate::plan::Site;
 use crate::shape::{Shape, find_name};
 
-const MAX_SQL_BYTES: usize = 64 << 10;
-const MAX_DEPTH: usize = 200;
+pub(super) const MAX_SQL_BYTES: usize = 64 << 10;
+pub(super) const MAX_DEPTH: usize = 200;
 
 /// Reports what is wrong with the expression, if anything is.
 pub fn parse_expression(site: &mut Site, text: &Placed<String>, shape: &Shape) -> Option<Expr> {

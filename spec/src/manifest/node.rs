@@ -25,6 +25,8 @@ pub struct Text {
     pub from_outside: bool,
     /// What was written, if a secret went into it. Messages show this in its place.
     pub masked: Option<String>,
+    /// Where its first line starts, if its lines stand in the manifest as they are, each at that column.
+    pub origin: Option<Place>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

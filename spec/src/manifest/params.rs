@@ -29,7 +29,7 @@ pub fn substitute(root: &mut Node, outside: &Outside, problems: &mut Problems) -
     }
     for entry in entries {
         let value = match (outside.set.iter().rfind(|(name, _)| *name == entry.key), &entry.node.value) {
-            (Some((_, text)), _) => Some(Text { text: text.clone(), from_outside: true, masked: None }),
+            (Some((_, text)), _) => Some(Text { text: text.clone(), from_outside: true, ..Text::default() }),
             (None, Value::Text(default)) => Some(scope.expand(&default.text, entry.node.place)),
             (None, Value::Null) => None,
             (None, _) => {
@@ -67,7 +67,11 @@ impl Scope<'_> {
     fn visit(&mut self, node: &mut Node) {
         match &mut node.value {
             Value::Null => {}
-            Value::Text(text) => *text = self.expand(&text.text, node.place),
+            Value::Text(text) => {
+                let expanded = self.expand(&text.text, node.place);
+                let same_lines = expanded.text.lines().count() == text.text.lines().count();
+                *text = Text { origin: text.origin.filter(|_| same_lines), ..expanded };
+            }
             Value::List(items) => items.iter_mut().for_each(|item| self.visit(item)),
             Value::Map(entries) => entries.iter_mut().for_each(|entry| self.visit(&mut entry.node)),
         }
@@ -124,7 +128,7 @@ impl Scope<'_> {
                 return None;
             };
             self.secrets.0.push((variable.to_owned(), text.clone()));
-            return Some(Text { text, from_outside: true, masked: Some(String::new()) });
+            return Some(Text { text, from_outside: true, masked: Some(String::new()), origin: None });
         }
         let fix = match self.params.get(name) {
             Some(Some(value)) => return Some(value.clone()),

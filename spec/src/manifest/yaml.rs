@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
 
-use super::{Entry, Node, Place, Problems, Value};
+use super::{Entry, Node, Place, Problems, Text, Value};
 
 pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 32;
@@ -26,6 +26,7 @@ pub fn parse(bytes: &[u8], problems: &mut Problems) -> Option<Node> {
         text: &text,
         anchors: HashMap::new(),
         aliased: 0,
+        end: Place::START,
         problems,
     };
     reader.document()
@@ -61,6 +62,8 @@ struct Reader<'a> {
     text: &'a str,
     anchors: HashMap<usize, Node>,
     aliased: usize,
+    /// Where the last event ended.
+    end: Place,
     problems: &'a mut Problems,
 }
 
@@ -68,6 +71,7 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Option<(Event<'a>, Place)> {
         match self.events.next_event()? {
             Ok((event, span)) => {
+                self.end = Place { line: span.end.line(), column: span.end.col() + 1 };
                 Some((event, Place { line: span.start.line(), column: span.start.col() + 1 }))
             }
             Err(error) => {
@@ -123,7 +127,10 @@ impl<'a> Reader<'a> {
             Event::Scalar(text, ScalarStyle::Plain, anchor, _) if ["", "~", "null"].contains(&&*text) => {
                 (Value::Null, anchor)
             }
-            Event::Scalar(text, _, anchor, _) => (Node::text(place, &text).value, anchor),
+            Event::Scalar(text, style, anchor, _) => {
+                let origin = self.origin(&text, style, place);
+                (Value::Text(Text { text: text.into_owned(), origin, ..Text::default() }), anchor)
+            }
             Event::SequenceStart(anchor, _) => (self.list(depth)?, anchor),
             Event::MappingStart(anchor, _) => (self.map(depth)?, anchor),
             _ => return self.fail(place, "a value is missing here", "check the indentation"),
@@ -133,6 +140,17 @@ impl<'a> Reader<'a> {
             self.anchors.insert(anchor, node.clone());
         }
         Some(node)
+    }
+
+    /// See [`Text::origin`]. The scalar has just been read.
+    fn origin(&self, text: &str, style: ScalarStyle, start: Place) -> Option<Place> {
+        let quotes = usize::from(style != ScalarStyle::Plain);
+        let unchanged = Place { column: start.column + text.chars().count() + 2 * quotes, ..start };
+        if style == ScalarStyle::Literal {
+            let blank_lines = text.len() - text.trim_start_matches('\n').len();
+            return Some(Place { line: start.line.checked_sub(blank_lines)?, ..start });
+        }
+        (self.end == unchanged).then_some(Place { column: start.column + quotes, ..start })
     }
 
     fn too_deep<T>(&mut self, place: Place) -> Option<T> {

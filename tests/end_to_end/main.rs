@@ -24,3 +24,4 @@ mod stopping;
 pub mod support;
 mod windows;
 mod word_count;
+mod workloads;

@@ -2,9 +2,13 @@
 
 mod real_tracks;
 
+use orientstream_datasets::Dataset;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, json_lines, parse_rows, pipeline};
+use crate::support::in_process::{force_redeploys, start};
+use crate::support::{Scratch, generate, integers, json_lines, parse_rows, pipeline, sorted};
 
 const FIELDS: &str = "vehicle: string, time: timestamp, latitude: float64, longitude: float64";
 const METRES_A_DEGREE: f64 = 111_195.0;
@@ -149,4 +153,30 @@ fn bad_maps_and_settings_say_where_and_why() {
         let manifest = pipeline(FIELDS, &format!("last: {{type: map_match, from: in, {keys}}}"));
         scratch.run_manifest(&manifest, &[]).exits_with(code).says(message);
     }
+}
+
+#[test]
+fn points_decided_in_haste_are_the_same_with_event_time_and_redeploys_and_never_late_for_a_window() {
+    let scratch = Scratch::new();
+    scratch.write("roads.json", generate(Dataset::Roads, 0, None, 1));
+    // Leaving out lines gives every vehicle gaps, some of them longer than the timeout.
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let traffic = generate(Dataset::Traffic, 2, Some(10), 2500);
+    scratch.write(
+        "in.jsonl",
+        String::from_iter(traffic.split_inclusive('\n').filter(|_| random.random_bool(0.6))),
+    );
+    let hasty = manifest("gps_error: 25m, radius: 120m, max_lag: 12s, idle_timeout: 18s");
+    scratch.run_manifest(&hasty.replace("out.jsonl", "plain.jsonl"), &[]).succeeds();
+
+    let timed = hasty
+        .replace("format: json", "format: json, event_time: {field: time}, rate: 500/s")
+        .replace("bolts: {", "bolts: {w: {type: window, from: last, size: 1s, compute: {n: count(*)}}, ")
+        .replace("sinks: {", "sinks: {counts: {type: file, from: w, path: counts.jsonl}, ");
+    let running = start(scratch.manifest(&timed), &[]);
+    force_redeploys(&mut running.handle(), 12, 1);
+    assert_eq!(running.wait().failure, None);
+    let points = scratch.read("in.jsonl").lines().count();
+    assert_eq!(integers(&scratch.rows("counts.jsonl"), "n").iter().sum::<i64>(), points as i64);
+    assert!(sorted(scratch.rows("out.jsonl")) == sorted(scratch.rows("plain.jsonl")));
 }

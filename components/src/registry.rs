@@ -65,7 +65,23 @@ fn read_and_plan<T: ComponentType>(site: &mut Site) -> Option<()> {
     let component = site.component;
     let common = component.section.common_keys().iter().copied();
     let common: Vec<&str> = common.filter(|key| T::TICKS || *key != "tick").collect();
-    T::read_all(&component.node, &component.title(), &common, site.problems)?.plan(site)
+    let planned =
+        T::read_all(&component.node, &component.title(), &common, site.problems).and_then(|it| it.plan(site));
+    if planned.is_none() {
+        check_expressions(site);
+    }
+    planned
+}
+
+/// A component that could not be planned may not have got as far as its SQL.
+fn check_expressions(site: &mut Site) {
+    let node = &site.component.node;
+    let computed = node.get("compute").into_iter().flat_map(Node::entries).map(|entry| &entry.node);
+    for node in computed.chain(node.get("where")) {
+        if let Some(sql) = node.as_str() {
+            check_syntax(site, &Placed { value: sql.to_owned(), place: node.place });
+        }
+    }
 }
 
 /// See [`ComponentType::own_inputs`].

@@ -16,6 +16,7 @@ use datafusion_physical_expr::expressions::BinaryExpr;
 use datafusion_physical_expr::utils::collect_columns;
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 
+use super::constants::check_constants;
 use super::panics::contained;
 use crate::shape::Shape;
 use crate::types::carried_as;
@@ -79,6 +80,7 @@ impl Compiled {
             None => Ok(Transformed::no(node)),
         });
         let physical = physical.data()?;
+        check_constants(&physical)?;
         let reads = collect_columns(&physical).iter().map(|column| column.index()).collect();
         Ok(Self { physical, data_type, reads, can_fail: logical.exists(|node| Ok(may_fail(node)))? })
     }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod compile;
+mod constants;
 mod interval;
 mod panics;
 mod parse;
@@ -11,7 +12,7 @@ mod refusal;
 mod stages;
 
 pub use compile::{Compiled, column, type_of};
-pub use parse::{describe_error, parse_expression};
+pub use parse::{check_syntax, describe_error, parse_expression};
 pub use projection::{Evaluated, Projection};
 pub use query::{Logical, Syntax};
 pub use refusal::Refusal;

@@ -19,8 +19,8 @@ use crate::shape::{Shape, find_name};
 pub(super) const MAX_SQL_BYTES: usize = 64 << 10;
 pub(super) const MAX_DEPTH: usize = 200;
 
-/// Reports what is wrong with the expression, if anything is.
-pub fn parse_expression(site: &mut Site, text: &Placed<String>, shape: &Shape) -> Option<Expr> {
+/// Reports what can be found wrong without knowing the input.
+pub fn check_syntax(site: &mut Site, text: &Placed<String>) -> Option<ast::Expr> {
     let Placed { value: sql, place } = text;
     if sql.len() > MAX_SQL_BYTES {
         return site.refuse(*place, "has an expression longer than 64KiB", "split it over several bolts");
@@ -29,16 +29,21 @@ pub fn parse_expression(site: &mut Site, text: &Placed<String>, shape: &Shape) -
         let expression = parser.parse_expr()?;
         parser.expect_token(&Token::EOF).map(|_| expression)
     });
-    let mut expression = match parsed {
-        Ok(expression) => expression,
+    match parsed {
+        Ok(expression) => Some(expression),
         Err(error) => {
             let message = format!(
                 "has an expression that is not SQL: {}",
                 error.to_string().trim_start_matches("sql parser error: ")
             );
-            return site.refuse(*place, &message, "write one SQL expression, with text in 'single quotes'");
+            site.refuse(*place, &message, "write one SQL expression, with text in 'single quotes'")
         }
-    };
+    }
+}
+
+/// Reports what is wrong with the expression, if anything is.
+pub fn parse_expression(site: &mut Site, text: &Placed<String>, shape: &Shape) -> Option<Expr> {
+    let (mut expression, place) = (check_syntax(site, text)?, &text.place);
     let mut names = Names { site, shape, place: *place, depth: 0, all_known: true };
     if expression.visit(&mut names).is_break() {
         return site.refuse(

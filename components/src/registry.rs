@@ -1,8 +1,11 @@
 //! Every type of component. A new one is one file and one line here.
 
-use orientstream_spec::manifest::{Component, Key, Placed, Problems, Section, Settings, Value, suggest};
+use orientstream_spec::manifest::{
+    Component, Key, Node, Placed, Problems, Section, Settings, Value, suggest,
+};
 
 use crate::plan::Site;
+use crate::sql::check_syntax;
 use crate::{bolts, sinks, spouts, time};
 
 /// A type of component, which is its own keys.

@@ -72,3 +72,24 @@ sinks:
     let said = Running::start(command).wait().succeeds().says("${env:TOKEN}").stderr;
     assert!(!said.contains("hunter2"), "{said}");
 }
+
+#[test]
+fn wrong_constants_and_syntax_are_found_at_validation_even_behind_another_problem() {
+    let scratch = Scratch::new();
+    scratch.manifest(
+        r#"
+spouts:
+  in: {type: generator, dataset: logs}
+bolts:
+  a: {type: select, from: in, compute: {x: code + 1 / 0}}
+  b: {type: filter, from: in, where: "host ~ '('"}
+  c: {type: filter, from: a, where: "x >"}
+sinks:
+  out: {type: count, from: b}"#,
+    );
+    let refused = scratch.run(&["validate", "m.yaml"]).exits_with(2);
+    refused
+        .says("Divide by zero")
+        .says("bolt `b` has SQL")
+        .says("bolt `c` has an expression that is not SQL");
+}

@@ -6,6 +6,7 @@ mod bolts;
 mod dead_letters;
 mod expiry;
 mod formats;
+mod input;
 mod joins;
 mod kafka;
 mod lateness;

@@ -16,7 +16,7 @@ const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 pub struct Places(Arc<Mutex<Vec<String>>>);
 
 /// One file or partition.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Origin(u64);
 
 /// The number of the file or partition that a place is in.
@@ -26,6 +26,10 @@ pub fn origin_of(place: u64) -> u64 {
 }
 
 impl Origin {
+    pub fn of(place: u64) -> Self {
+        Self(place & !OFFSET_MASK)
+    }
+
     pub fn at(self, offset: u64) -> u64 {
         self.0 | offset & OFFSET_MASK
     }

@@ -18,6 +18,11 @@ pub trait ComponentType: Settings {
         None
     }
 
+    /// Keys that it has in common with other types, and reads through their code.
+    fn shared_keys() -> Vec<Key> {
+        Vec::new()
+    }
+
     /// Adds its stages to the topology. `None` comes with a problem, here or in an input.
     fn plan(self, site: &mut Site) -> Option<()>;
 }
@@ -58,7 +63,7 @@ const fn entry<T: ComponentType>(section: Section, name: &'static str) -> Entry 
         section,
         name,
         about: T::ABOUT,
-        keys: T::keys,
+        keys: || [T::keys(), T::shared_keys()].concat(),
         own_inputs: T::own_inputs,
         plan: read_and_plan::<T>,
     }
@@ -67,7 +72,8 @@ const fn entry<T: ComponentType>(section: Section, name: &'static str) -> Entry 
 fn read_and_plan<T: ComponentType>(site: &mut Site) -> Option<()> {
     let component = site.component;
     let common = component.section.common_keys().iter().copied();
-    let common: Vec<&str> = common.filter(|key| T::TICKS || *key != "tick").collect();
+    let common = common.filter(|key| T::TICKS || *key != "tick");
+    let common: Vec<&str> = T::shared_keys().iter().map(|key| key.name).chain(common).collect();
     let planned =
         T::read_all(&component.node, &component.title(), &common, site.problems).and_then(|it| it.plan(site));
     if planned.is_none() {

@@ -11,7 +11,8 @@ use arrow::array::{
 use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 
-use super::scalars;
+use super::notation::{DecimalMark, Notation};
+use super::{dates, numbers, scalars};
 
 /// The longest value that a view holds in itself.
 const INLINE_BYTES: usize = 12;
@@ -64,6 +65,10 @@ impl Column {
         self.valid.len()
     }
 
+    pub fn is_nested(&self) -> bool {
+        matches!(self.values, Values::List { .. } | Values::Struct(_))
+    }
+
     pub fn push_null(&mut self) {
         self.valid.append_null();
         match &mut self.values {
@@ -80,7 +85,13 @@ impl Column {
 
     /// Adds the value that `text` spells. For any type but text, blank text is null.
     #[inline]
-    pub fn push_text(&mut self, text: &str) -> Result<(), String> {
+    pub fn push_text(&mut self, text: &str, notation: &Notation) -> Result<(), String> {
+        self.push_marked(text, notation.decimal_mark, notation)
+    }
+
+    /// Like `push_text`, for text whose decimal mark is known whatever `notation` says.
+    #[inline]
+    pub fn push_marked(&mut self, text: &str, mark: DecimalMark, notation: &Notation) -> Result<(), String> {
         if let Values::Text { views, bytes } = &mut self.values {
             views.push(make_view(text.as_bytes(), 0, bytes.len() as u32));
             if text.len() > INLINE_BYTES {
@@ -89,26 +100,28 @@ impl Column {
             self.valid.append_non_null();
             return Ok(());
         }
-        self.push_parsed(text)
+        self.push_parsed(text, mark, notation)
     }
 
-    fn push_parsed(&mut self, text: &str) -> Result<(), String> {
+    fn push_parsed(&mut self, text: &str, mark: DecimalMark, notation: &Notation) -> Result<(), String> {
         if text.trim().is_empty() {
             self.push_null();
             return Ok(());
         }
         match (&mut self.values, &self.kind) {
             (Values::Bool(values), _) => values.push(scalars::boolean(text)?),
-            (Values::Int32(values), DataType::Date32) => values.push(scalars::date(text)?),
+            (Values::Int32(values), DataType::Date32) => values.push(dates::date(text, notation)?),
             (Values::Int32(values), _) => {
-                let value = i32::try_from(scalars::integer(text)?);
+                let value = i32::try_from(numbers::read(text, mark, scalars::integer)?);
                 values.push(value.map_err(|_| format!("{} is too large for int32", scalars::quoted(text)))?);
             }
-            (Values::Int64(values), DataType::Int64) => values.push(scalars::integer(text)?),
-            (Values::Int64(values), _) => values.push(scalars::timestamp(text)?),
-            (Values::Float(values), _) => values.push(scalars::float(text)?),
+            (Values::Int64(values), DataType::Int64) => {
+                values.push(numbers::read(text, mark, scalars::integer)?)
+            }
+            (Values::Int64(values), _) => values.push(dates::timestamp(text, notation)?),
+            (Values::Float(values), _) => values.push(numbers::read(text, mark, scalars::float)?),
             (Values::Decimal(values), DataType::Decimal128(precision, scale)) => {
-                values.push(scalars::decimal(text, *precision, *scale)?);
+                values.push(numbers::read(text, mark, |it| scalars::decimal(it, *precision, *scale))?);
             }
             (Values::List { .. }, _) => return Err(format!("{} is not a list", scalars::quoted(text))),
             _ => return Err(format!("{} is not an object", scalars::quoted(text))),
@@ -139,7 +152,7 @@ impl Column {
         match (self.values, self.kind) {
             (Values::Text { views, bytes }, kind) => {
                 let buffers = vec![Buffer::from_vec(bytes)];
-                // SAFETY: `push_text` alone makes views that are not null, each from a `str` that it
+                // SAFETY: `push_marked` alone makes views that are not null, each from a `str` that it
                 // copied to the offset in the view.
                 let text = unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) };
                 if kind == DataType::BinaryView {

@@ -1,47 +1,58 @@
 //! A spout's second stage, which turns raw records into fields on as many executors as it needs.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, RecordBatch, StringViewArray};
-use arrow::compute::filter_record_batch;
-use arrow::datatypes::{DataType, Field, Fields};
-use orientstream_runtime::{Bolt, Context, Ending, Failure, Output, Route};
+use arrow::array::RecordBatch;
+use arrow::datatypes::DataType;
+use orientstream_runtime::{Bolt, Ending, Failure, Output, Route};
 use orientstream_spec::choice_setting;
-use orientstream_spec::manifest::Placed;
-use parking_lot::Mutex;
+use orientstream_spec::manifest::{Placed, suggest};
 
-use super::{JsonReader, MAX_RECORD_BYTES};
-use crate::dead_letters::{DeadLetters, Fault};
+use super::first_records::FirstRecords;
+use super::records::{Decoded, Decoder};
+use super::{Dialect, Layouts, plt};
+use crate::dead_letters::DeadLetters;
 use crate::plan::{Site, Stage, Stream};
-use crate::shape::{FIRST_FIELD, RAW, Shape, block_of, placeholder};
+use crate::shape::{FIRST_FIELD, RAW, Shape, block_of, find_name, placeholder};
 use crate::types;
-
-/// A field that none of this many records has is probably misspelt.
-const RECORDS_BEFORE_WARNING: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InputFormat {
     Lines,
     Json,
+    Csv,
+    Tsv,
+    Plt,
 }
 
-choice_setting!(InputFormat { "lines" => InputFormat::Lines, "json" => InputFormat::Json });
+choice_setting!(InputFormat {
+    "lines" => InputFormat::Lines,
+    "json" => InputFormat::Json,
+    "csv" => InputFormat::Csv,
+    "tsv" => InputFormat::Tsv,
+    "plt" => InputFormat::Plt,
+});
 
 /// How a spout's records are decoded.
+#[derive(Clone)]
 pub struct Decoding {
-    format: InputFormat,
-    fields: Vec<(String, DataType)>,
+    pub format: InputFormat,
+    pub fields: Vec<(String, DataType)>,
+    pub dialect: Dialect,
+    /// Shared among its copies.
+    pub layouts: Layouts,
+    /// Whether to stop when nearly all of the first records fail.
+    pub check_format: bool,
     raw: Option<String>,
 }
 
 impl Decoding {
-    /// From a spout's `format`, `fields` and `raw`.
+    /// From a component's `format`, `fields` and `raw`, and the keys of its [`Dialect`].
     pub fn read(
         site: &mut Site,
         format: &Placed<InputFormat>,
         fields: Option<&Placed<types::Fields>>,
         raw: Option<&Placed<String>>,
     ) -> Option<Self> {
+        let dialect = Dialect::read(site)?;
         let mut decoding = match (format.value, fields) {
             (InputFormat::Lines, None) => Self::lines(),
             (InputFormat::Lines, Some(fields)) => {
@@ -51,14 +62,29 @@ impl Decoding {
                     "remove `fields`, or write `format: json`",
                 );
             }
-            (InputFormat::Json, Some(fields)) => Self::json(types::declared(&fields.value)),
+            (InputFormat::Plt, Some(fields)) => {
+                let known = plt::FIELDS.map(|(name, _)| name);
+                let mut names = fields.value.0.iter().map(|(name, _)| name);
+                if let Some(name) = names.find(|it| find_name(known.into_iter(), &it.value).is_none()) {
+                    let message = format!("reads tracks, which have no field `{}`", name.value);
+                    return site.refuse(name.place, &message, &suggest("they have", &name.value, known));
+                }
+                Self::new(InputFormat::Plt, types::declared(&fields.value))
+            }
+            (InputFormat::Plt, None) => {
+                Self::new(InputFormat::Plt, plt::FIELDS.map(|(name, kind)| (name.to_owned(), kind)).into())
+            }
+            (format, Some(fields)) => Self::new(format, types::declared(&fields.value)),
             (InputFormat::Json, None) if raw.is_some() => Self::json(Vec::new()),
             // Fields that are written but wrong have been reported already.
-            (InputFormat::Json, None) if site.component.node.get("fields").is_some() => return None,
-            (InputFormat::Json, None) => {
+            (_, None) if site.component.node.get("fields").is_some() => return None,
+            (written, None) => {
                 return site.refuse(
                     format.place,
-                    "reads JSON but names no `fields`",
+                    &format!(
+                        "reads {} but names no `fields`",
+                        if written == InputFormat::Json { "JSON" } else { "a table" }
+                    ),
                     "add `fields:` with a `name: type` for each",
                 );
             }
@@ -71,15 +97,20 @@ impl Decoding {
             );
         }
         decoding.raw = raw.map(|raw| raw.value.clone());
-        Some(decoding)
+        Some(Self { dialect, ..decoding })
+    }
+
+    pub fn new(format: InputFormat, fields: Vec<(String, DataType)>) -> Self {
+        let (dialect, layouts) = Default::default();
+        Self { format, fields, dialect, layouts, check_format: true, raw: None }
     }
 
     pub fn lines() -> Self {
-        Self { format: InputFormat::Lines, fields: vec![("line".to_owned(), DataType::Utf8View)], raw: None }
+        Self::new(InputFormat::Lines, vec![("line".to_owned(), DataType::Utf8View)])
     }
 
     pub fn json(fields: Vec<(String, DataType)>) -> Self {
-        Self { format: InputFormat::Json, fields, raw: None }
+        Self::new(InputFormat::Json, fields)
     }
 
     /// Adds a spout's reader and the stage that decodes its blocks.
@@ -89,17 +120,12 @@ impl Decoding {
         let shape = Shape::new(self.fields.iter().cloned().chain(raw));
         let width = shape.width();
         let stage = Stage::cloning("decode", move |opening| {
-            let fields: Fields =
-                self.fields.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect();
+            let decoder = Decoder::new(&self, |field| opening.wants(0, FIRST_FIELD + field));
+            let (context, places) = (opening.context.clone(), opening.places.clone());
             Ok(Decode {
-                format: self.format,
+                first_records: FirstRecords::new(decoder.fields.clone(), self.check_format, context, places),
+                decoder,
                 wanted: (0..width).map(|column| opening.wants(0, column)).collect(),
-                sightings: Arc::new(Mutex::new(Some(Sightings {
-                    records: 0,
-                    seen: vec![false; fields.len()],
-                }))),
-                fields,
-                context: opening.context.clone(),
                 dead_letters: opening.dead_letters.clone(),
             })
         });
@@ -107,116 +133,22 @@ impl Decoding {
     }
 }
 
-/// Which fields the first records had.
-struct Sightings {
-    records: usize,
-    seen: Vec<bool>,
-}
-
 #[derive(Clone)]
 struct Decode {
-    format: InputFormat,
-    fields: Fields,
+    decoder: Decoder,
     wanted: Vec<bool>,
-    /// `None` once the warning is due.
-    sightings: Arc<Mutex<Option<Sightings>>>,
-    context: Context,
+    first_records: FirstRecords,
     dead_letters: DeadLetters,
-}
-
-/// The decoded fields, the rows that have none, and the faults among those.
-#[derive(Default)]
-struct Decoded {
-    fields: Vec<ArrayRef>,
-    skipped: Vec<usize>,
-    faults: Vec<Fault>,
-}
-
-impl Decoded {
-    fn fail(&mut self, row: usize, reason: String) {
-        self.skipped.push(row);
-        self.faults.push((row, reason));
-    }
-
-    /// The record in `row`, unless it is null or too large.
-    #[inline]
-    fn admit<'a>(&mut self, row: usize, record: Option<&'a [u8]>) -> Option<&'a [u8]> {
-        match record {
-            Some(record) if record.len() <= MAX_RECORD_BYTES => return Some(record),
-            Some(_) => self.fail(row, "the record is larger than 16MiB".to_owned()),
-            None => self.skipped.push(row),
-        }
-        None
-    }
-}
-
-impl Decode {
-    fn json(&self, records: &BinaryViewArray) -> Decoded {
-        let mut decoded = Decoded::default();
-        let wanted = &self.wanted[FIRST_FIELD..FIRST_FIELD + self.fields.len()];
-        let mut reader = JsonReader::new(&self.fields, wanted, records.len());
-        for (row, record) in records.iter().enumerate() {
-            let record = record.filter(|record| !record.trim_ascii_start().is_empty());
-            if let Some(Err(reason)) = decoded.admit(row, record).map(|record| reader.push(record)) {
-                decoded.fail(row, reason);
-            }
-        }
-        self.note_sightings(records.len() - decoded.skipped.len(), reader.seen(), false);
-        Decoded { fields: reader.finish(), ..decoded }
-    }
-
-    fn note_sightings(&self, records: usize, seen: &[bool], last: bool) {
-        let mut sightings = self.sightings.lock();
-        let due = sightings.take_if(|so_far| {
-            so_far.records += records;
-            so_far.seen.iter_mut().zip(seen).for_each(|(so_far, seen)| *so_far |= seen);
-            last || so_far.records >= RECORDS_BEFORE_WARNING
-        });
-        if let Some(Sightings { records: records @ 1.., seen }) = due {
-            for (field, _) in self.fields.iter().zip(seen).filter(|(_, seen)| !seen) {
-                let records = records.min(RECORDS_BEFORE_WARNING);
-                self.context
-                    .warn(&format!("none of the first {records} records has the field `{}`", field.name()));
-            }
-        }
-    }
-}
-
-/// Finds the lines that are not text. The good ones are used where they lie.
-fn check_lines(records: &BinaryViewArray) -> Decoded {
-    let mut decoded = Decoded::default();
-    for (row, record) in records.iter().enumerate() {
-        if let Some(Err(error)) =
-            decoded.admit(row, record).filter(|line| !line.is_ascii()).map(std::str::from_utf8)
-        {
-            decoded.fail(row, format!("the line is not UTF-8 at byte {}", error.valid_up_to() + 1));
-        }
-    }
-    decoded
 }
 
 impl Bolt for Decode {
     fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
-        let records = batch.column(RAW).as_binary_view();
-        let mut decoded = match self.format {
-            InputFormat::Lines => check_lines(records),
-            InputFormat::Json => self.json(records),
-        };
-        self.dead_letters.report(&Shape::new([]), batch, &decoded.faults, out)?;
-        let mut good = batch.clone();
-        if !decoded.skipped.is_empty() {
-            let mut keep = vec![true; batch.num_rows()];
-            decoded.skipped.iter().for_each(|row| keep[*row] = false);
-            good = filter_record_batch(batch, &BooleanArray::from(keep))?;
-        }
-        if self.format == InputFormat::Lines {
-            // SAFETY: `check_lines` has found every line that is not UTF-8, and those were filtered out.
-            let lines: StringViewArray =
-                unsafe { good.column(RAW).as_binary_view().clone().to_string_view_unchecked() };
-            decoded.fields.push(Arc::new(lines));
-        }
+        let decoded = self.decoder.decode(batch)?;
+        self.first_records.note(batch, &decoded)?;
+        let Decoded { good, fields, faults, .. } = decoded;
+        self.dead_letters.report(&Shape::new([]), batch, &faults, out)?;
         let rows = good.num_rows();
-        let columns = good.columns().iter().cloned().chain(decoded.fields).chain([good.column(RAW).clone()]);
+        let columns = good.columns().iter().cloned().chain(fields).chain([good.column(RAW).clone()]);
         let columns = columns
             .zip(&self.wanted)
             .map(|(column, wanted)| if *wanted { column } else { placeholder(rows) });
@@ -224,8 +156,7 @@ impl Bolt for Decode {
         Ok(())
     }
 
-    fn finish(&mut self, _: Ending, _: &mut Output) -> Result<(), Failure> {
-        self.note_sightings(0, &[], true);
-        Ok(())
+    fn finish(&mut self, ending: Ending, _: &mut Output) -> Result<(), Failure> {
+        self.first_records.finish(ending)
     }
 }

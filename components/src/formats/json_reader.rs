@@ -2,9 +2,10 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Fields};
-use jiter::{Jiter, JiterError, JiterErrorType, NumberAny, NumberInt, Peek};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, NumberAny, NumberInt, Peek};
 
 use super::column::{Column, Values};
+use super::notation::{DecimalMark, Notation};
 use crate::shape::placeholder;
 use crate::types::show_type;
 
@@ -15,6 +16,7 @@ pub struct JsonReader {
     wanted: Vec<bool>,
     /// Whether any record has had each field.
     seen: Vec<bool>,
+    notation: Notation,
     rows: usize,
 }
 
@@ -43,7 +45,19 @@ impl JsonReader {
         let columns =
             fields.iter().zip(wanted).map(|(it, wanted)| Column::new(it.data_type(), capacity(wanted)));
         let seen = vec![false; fields.len()];
-        Self { fields: fields.clone(), columns: columns.collect(), wanted: wanted.to_vec(), seen, rows: 0 }
+        Self {
+            fields: fields.clone(),
+            columns: columns.collect(),
+            wanted: wanted.to_vec(),
+            seen,
+            notation: Notation::default(),
+            rows: 0,
+        }
+    }
+
+    /// Says how numbers and dates are written in strings.
+    pub fn with(self, notation: &Notation) -> Self {
+        Self { notation: notation.clone(), ..self }
     }
 
     /// Adds a row, or says why `record` is bad and adds nothing.
@@ -55,6 +69,7 @@ impl JsonReader {
             columns: &mut self.columns,
             wanted: &self.wanted,
             seen: &mut self.seen,
+            notation: &self.notation,
         };
         match object.read(&mut json, self.rows).and_then(|()| Ok(json.finish()?)) {
             Ok(()) => {
@@ -90,6 +105,20 @@ impl JsonReader {
     }
 }
 
+/// Adds the list or object that `text` holds, as a cell of a table may. A failure may leave part of it.
+pub fn push_json(column: &mut Column, text: &str, notation: &Notation) -> Result<(), String> {
+    let mut json = Jiter::new(text.as_bytes());
+    let mut read = || -> Result<(), Refusal> {
+        let peek = json.peek()?;
+        read_value(&mut json, peek, column, notation)?;
+        Ok(json.finish()?)
+    };
+    read().map_err(|reason| match *reason {
+        Reason::Value { path, message } if path.is_empty() => message,
+        reason => explain(reason, text.as_bytes()),
+    })
+}
+
 fn explain(reason: Reason, record: &[u8]) -> String {
     match reason {
         Reason::Value { path, message } => format!("field `{path}`: {message}"),
@@ -99,6 +128,10 @@ fn explain(reason: Reason, record: &[u8]) -> String {
         Reason::Syntax(JiterError { error_type: JiterErrorType::WrongType { actual, .. }, .. }) => {
             format!("not a JSON object: it is of type {actual}")
         }
+        Reason::Syntax(JiterError {
+            error_type: JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded),
+            ..
+        }) => "its JSON is nested more than 200 deep".to_owned(),
         Reason::Syntax(error) => format!("not valid JSON: {} at byte {}", error.error_type, error.index + 1),
     }
 }
@@ -109,6 +142,7 @@ struct Object<'a> {
     /// Empty for a nested object, of which every field is wanted.
     wanted: &'a [bool],
     seen: &'a mut [bool],
+    notation: &'a Notation,
 }
 
 impl Object<'_> {
@@ -153,7 +187,7 @@ impl Object<'_> {
                         column.truncate(row);
                     }
                     let peek = json.peek()?;
-                    read_value(json, peek, column)
+                    read_value(json, peek, column, self.notation)
                         .map_err(|reason| within(self.fields[field].name(), reason))?;
                 }
             }
@@ -176,10 +210,10 @@ fn within(name: &str, mut reason: Refusal) -> Refusal {
     reason
 }
 
-fn read_value(json: &mut Jiter, peek: Peek, column: &mut Column) -> Result<(), Refusal> {
+fn read_value(json: &mut Jiter, peek: Peek, column: &mut Column, notation: &Notation) -> Result<(), Refusal> {
     let (row, start) = (column.len(), json.current_index());
     match (peek, &mut column.values, &column.kind) {
-        (Peek::String, ..) => return column.push_text(json.known_str()?).map_err(bad_value),
+        (Peek::String, ..) => return column.push_text(json.known_str()?, notation).map_err(bad_value),
         (Peek::Null, ..) => {
             json.known_null()?;
             column.push_null();
@@ -188,13 +222,13 @@ fn read_value(json: &mut Jiter, peek: Peek, column: &mut Column) -> Result<(), R
         (Peek::Array, Values::List { ends, items }, _) => {
             let mut next = json.known_array()?;
             while let Some(peek) = next {
-                read_value(json, peek, items)?;
+                read_value(json, peek, items, notation)?;
                 next = json.array_step()?;
             }
             ends.push(items.len() as i32);
         }
         (Peek::Object, Values::Struct(columns), DataType::Struct(fields)) => {
-            Object { fields, columns, wanted: &[], seen: &mut [] }.read(json, row)?;
+            Object { fields, columns, wanted: &[], seen: &mut [], notation }.read(json, row)?;
         }
         (Peek::Array | Peek::Object, values, kind) if !matches!(values, Values::Text { .. }) => {
             let found = if peek == Peek::Array { "a list" } else { "an object" };
@@ -211,7 +245,7 @@ fn read_value(json: &mut Jiter, peek: Peek, column: &mut Column) -> Result<(), R
                 _ => {
                     let text =
                         std::str::from_utf8(text).map_err(|_| bad_value("it is not UTF-8".to_owned()))?;
-                    return column.push_text(text).map_err(bad_value);
+                    return column.push_marked(text, DecimalMark::Point, notation).map_err(bad_value);
                 }
             }
         }

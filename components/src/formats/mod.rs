@@ -1,20 +1,38 @@
 //! Records as bytes, and back.
 
+mod cells;
 mod column;
+mod csv_reader;
+mod dates;
 mod decode;
+mod dialect;
 mod encode;
+mod first_records;
+mod header;
 mod json_reader;
 mod json_writer;
+mod layout;
+mod notation;
+mod numbers;
+mod plt;
+mod records;
 mod scalars;
+mod table;
 mod text;
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
+pub use cells::{RowEnd, row_end};
 pub use decode::{Decoding, InputFormat};
+pub use dialect::Dialect;
 pub use encode::{Encoder, OutputFormat, Row};
+pub use header::{Found, find_layout};
 pub use json_reader::JsonReader;
 pub use json_writer::JsonWriter;
+pub use layout::{Layout, Layouts};
+pub use notation::Notation;
+pub use table::load_table;
 pub use text::TextWriter;
 
 /// The largest record that is decoded.

@@ -1,10 +1,7 @@
 //! Single values from text. A value that could mean two things is an error that says so.
 
-use arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
+use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::Decimal128Type;
-use chrono::{Datelike, NaiveDate, Utc};
-
-const DAYS_FROM_YEAR_ONE_TO_1970: i32 = 719_163;
 
 /// The value as a message quotes it.
 pub fn quoted(text: &str) -> String {
@@ -32,7 +29,7 @@ pub fn float(text: &str) -> Result<f64, String> {
     text.trim().parse().map_err(|_| format!("{} is not a number", quoted(text)))
 }
 
-fn scaled(text: &str, precision: u8, scale: i8) -> Option<i128> {
+pub fn scaled(text: &str, precision: u8, scale: i8) -> Option<i128> {
     let plausible = text.len() <= 100 && text.parse::<f64>().is_ok_and(f64::is_finite);
     plausible.then(|| parse_decimal::<Decimal128Type>(text, precision, scale).ok()).flatten()
 }
@@ -52,34 +49,6 @@ pub fn boolean(text: &str) -> Result<bool, String> {
         () if is_one_of(["false", "no", "0"]) => Ok(false),
         () => Err(format!("{} is neither true nor false", quoted(text))),
     }
-}
-
-/// Days since 1970.
-pub fn date(text: &str) -> Result<i32, String> {
-    let day = NaiveDate::parse_from_str(text.trim(), "%Y-%m-%d").ok().filter(|day| day.year() >= 1000);
-    let day = day.ok_or_else(|| format!("{} is not a date such as 2024-01-31", quoted(text)))?;
-    Ok(day.num_days_from_ce() - DAYS_FROM_YEAR_ONE_TO_1970)
-}
-
-/// Microseconds since 1970. A time with no offset is in UTC.
-pub fn timestamp(text: &str) -> Result<i64, String> {
-    let text = text.trim();
-    if let Ok(instant) = string_to_datetime(&Utc, text) {
-        return Ok(instant.timestamp_micros());
-    }
-    match scaled(text, 38, 6) {
-        Some(millionths) => epoch(millionths).ok_or_else(|| {
-            format!("{} could count seconds, ms or µs since 1970: write it as RFC 3339", quoted(text))
-        }),
-        None => Err(format!("{} is not a timestamp such as 2024-01-31T12:00:00Z", quoted(text))),
-    }
-}
-
-/// Reads a count since 1970 in the one unit that puts it between 1973 and 2286.
-fn epoch(millionths: i128) -> Option<i64> {
-    let plausible = 100_000_000_000_000..10_000_000_000_000_000;
-    let readings = [1, 1_000, 1_000_000, 1_000_000_000].map(|per_second| millionths / per_second);
-    readings.into_iter().find(|micros| plausible.contains(micros)).map(|micros| micros as i64)
 }
 
 #[cfg(test)]
@@ -108,15 +77,5 @@ mod tests {
         assert!(
             decimal("1000", 5, 2).is_err() && decimal("999.999", 5, 2).is_err() && decimal("", 5, 2).is_err()
         );
-    }
-
-    #[test]
-    fn one_instant_has_many_spellings() {
-        let spellings =
-            ["2023-11-14T22:13:20Z", "2023-11-15T03:43:20+05:30", "2023-11-14 22:13:20", "1700000000"];
-        for text in spellings.into_iter().chain(["1700000000000", "1700000000000000", "1700000000.0"]) {
-            assert_eq!(timestamp(text), Ok(1_700_000_000_000_000), "{text}");
-        }
-        assert!(timestamp("12345").unwrap_err().contains("seconds, ms or µs"));
     }
 }

@@ -4,8 +4,32 @@ use std::path::{Path, PathBuf};
 
 use orientstream_spec::manifest::{Place, Problems};
 
+use crate::input::Glob;
+
 #[derive(Default)]
-pub struct Files(Vec<Use>);
+pub struct Files {
+    uses: Vec<Use>,
+    globs: Vec<GlobUse>,
+}
+
+struct GlobUse {
+    owner: String,
+    glob: Glob,
+    matches: Vec<PathBuf>,
+    place: Place,
+}
+
+impl GlobUse {
+    /// Whether it reads `path`, or would on a later run.
+    fn covers(&self, path: &Path) -> bool {
+        let folder = Path::new(".").join(&self.glob.folder);
+        let as_written = std::path::absolute(path).and_then(|path| Ok((path, std::path::absolute(&folder)?)));
+        let real = folder.canonicalize().map(|folder| (resolved(path), folder));
+        let mut spellings = as_written.into_iter().chain(real);
+        spellings.any(|(path, folder)| path.strip_prefix(folder).is_ok_and(|below| self.glob.matches(below)))
+            || path.exists() && self.matches.iter().any(|input| is_same_file(input, path))
+    }
+}
 
 struct Use {
     owner: String,
@@ -17,12 +41,29 @@ struct Use {
 
 impl Files {
     pub fn add(&mut self, owner: String, path: Option<PathBuf>, place: Place, writes: bool) {
-        self.0.push(Use { owner, path, place, writes });
+        self.uses.push(Use { owner, path, place, writes });
+    }
+
+    pub fn add_glob(&mut self, owner: String, glob: Glob, matches: Vec<PathBuf>, place: Place) {
+        self.globs.push(GlobUse { owner, glob, matches, place });
     }
 
     pub fn check(&self, problems: &mut Problems) {
-        for (index, later) in self.0.iter().enumerate() {
-            for earlier in &self.0[..index] {
+        for output in self.uses.iter().filter(|it| it.writes) {
+            let Some(path) = &output.path else { continue };
+            for input in self.globs.iter().filter(|input| input.covers(path)) {
+                let message = format!(
+                    "{} writes to {}, which the glob of {} matches",
+                    output.owner,
+                    path.display(),
+                    input.owner
+                );
+                let place = if output.place == Place::START { input.place } else { output.place };
+                problems.add(place, message, "write to another folder, or narrow the glob");
+            }
+        }
+        for (index, later) in self.uses.iter().enumerate() {
+            for earlier in &self.uses[..index] {
                 let (culprit, other) =
                     if later.writes || !earlier.writes { (later, earlier) } else { (earlier, later) };
                 let what = match (&culprit.path, &other.path) {

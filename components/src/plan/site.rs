@@ -10,6 +10,7 @@ use orientstream_spec::manifest::{Component, Grouping, Parallelism, Place, Place
 use super::graph::{Graph, Planned};
 use super::{Options, Scaling, Stage, Stream};
 use crate::bolts::unite;
+use crate::input::Glob;
 use crate::shape::Shape;
 use crate::sql::describe_error;
 
@@ -245,6 +246,11 @@ impl Site<'_> {
     /// Says that the component reads or writes a file, or for `None` a standard stream.
     pub fn uses_file(&mut self, path: Option<PathBuf>, place: Place, writes: bool) {
         self.graph.files.add(self.component.title(), path, place, writes);
+    }
+
+    /// Says that the component reads what `glob` matches, which for now is `matches`.
+    pub fn reads_glob(&mut self, glob: Glob, matches: Vec<PathBuf>, place: Place) {
+        self.graph.files.add_glob(self.component.title(), glob, matches, place);
     }
 }
 

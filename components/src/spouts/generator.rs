@@ -5,10 +5,10 @@ use orientstream_datasets::{Dataset, Generator, Parameters};
 use orientstream_spec::manifest::{Count, Node, Problems, Setting, choose};
 use orientstream_spec::settings;
 
-use super::chunks::{Chunk, Chunks};
 use super::lines::LineSpout;
 use super::pace::Pace;
 use crate::formats::Decoding;
+use crate::input::{Chunk, Chunks};
 use crate::plan::{Site, Stage};
 use crate::registry::ComponentType;
 use crate::time::{EventTime, add_event_time};

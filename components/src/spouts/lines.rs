@@ -1,18 +1,14 @@
-//! A spout over any source of lines, at a pace or as fast as they are taken. Records are views into the
-//! chunks that were read, so no line is copied.
+//! A spout over any source of chunks, at a pace or as fast as they are taken.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use arrow::array::{BinaryViewArray, make_view};
-use arrow::buffer::Buffer;
-use memchr::memchr_iter;
 use orientstream_runtime::{Arrivals, Cut, Failure, Inlet, Position, Read, SourceBlock, Spout};
 
-use super::chunks::{Chunk, Chunks};
 use super::schedule::Schedule;
-use crate::places::{Origin, raw_block};
+use crate::input::{Chunk, Chunks, Gathered, Unread};
+use crate::places::Origin;
 
 /// How soon a spout that waits for a pipe notices a stop.
 const POLL: Duration = Duration::from_millis(200);
@@ -23,9 +19,9 @@ pub struct LineSpout {
     source: Box<dyn Chunks>,
     /// For messages.
     name: String,
-    origin: Origin,
-    /// The lines read and not yet in a block, and when they were read.
-    unread: (Buffer, Instant),
+    unread: Unread,
+    /// When the unread records were read.
+    read_at: Instant,
     ended: bool,
     chunks_after_stop: usize,
     meter: Arc<Meter>,
@@ -41,10 +37,8 @@ struct Meter {
 
 /// A block that is being filled.
 #[derive(Default)]
-struct Gathered {
-    views: Vec<u128>,
-    buffers: Vec<Buffer>,
-    bytes: usize,
+struct Block {
+    gathered: Gathered,
     read_at: Option<(Instant, Instant)>,
 }
 
@@ -56,8 +50,8 @@ impl LineSpout {
         Self {
             source,
             name,
-            origin,
-            unread: (Buffer::default(), Instant::now()),
+            unread: Unread::new(origin),
+            read_at: Instant::now(),
             ended: false,
             chunks_after_stop: 0,
             meter,
@@ -66,60 +60,44 @@ impl LineSpout {
 
     /// Reads the next chunk, and says whether there was one.
     fn refill(&mut self, bytes: usize, patience: Duration) -> Result<bool, Failure> {
-        let cannot_read =
-            |why: &dyn std::fmt::Display| Failure::new(format!("cannot read {}: {why}", self.name));
-        match self.source.next(bytes, patience).map_err(|error| cannot_read(&error))? {
-            Chunk::Lines(bytes, read_at) => {
-                let first = self.unread.0.capacity() == 0;
-                let skipped = match &bytes[..] {
-                    [0xEF, 0xBB, 0xBF, ..] if first => 3,
-                    [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] if first => {
-                        return Err(cannot_read(&"it is UTF-16; save it as UTF-8"));
+        loop {
+            let chunk = self.source.next(bytes, patience);
+            let (bytes, spans, read_at) =
+                match chunk.map_err(|error| Failure::new(format!("cannot read {}: {error}", self.name)))? {
+                    Chunk::Lines(bytes, read_at) => (bytes, Vec::new(), read_at),
+                    Chunk::Records(bytes, spans, read_at) => (bytes, spans, read_at),
+                    Chunk::Start(origin, name) => {
+                        (self.unread, self.name) = (Unread::new(origin), name);
+                        continue;
                     }
-                    [0x1F, 0x8B, ..] if first => {
-                        return Err(cannot_read(&"it is compressed with gzip; unpack it"));
+                    Chunk::Pending => return Ok(false),
+                    Chunk::End => {
+                        self.ended = true;
+                        return Ok(false);
                     }
-                    _ => 0,
                 };
-                self.unread = (Buffer::from_vec(bytes).slice(skipped), read_at);
-                return Ok(true);
-            }
-            Chunk::Pending => {}
-            Chunk::End => self.ended = true,
+            self.unread.refill(bytes, spans);
+            self.read_at = read_at;
+            return Ok(true);
         }
-        Ok(false)
     }
 
-    /// Moves unread lines into `block` until it has `records` of them.
-    fn take_lines(&mut self, block: &mut Gathered, records: usize) {
-        let (chunk, read_at) = &self.unread;
-        let (buffer, mut start) = (block.buffers.len() as u32, 0);
-        let unterminated = (chunk.last() != Some(&b'\n')).then_some(chunk.len());
-        for end in memchr_iter(b'\n', chunk).chain(unterminated).take(records - block.views.len()) {
-            let line = &chunk[start..end];
-            block.views.push(make_view(line.strip_suffix(b"\r").unwrap_or(line), buffer, start as u32));
-            start = chunk.len().min(end + 1);
-        }
-        block.buffers.push(chunk.slice_with_length(0, start));
-        block.bytes += start;
-        let read_at = if self.source.is_live() { *read_at } else { Instant::now() };
+    /// Moves unread records into `block` until it has `records` of them.
+    fn take(&mut self, block: &mut Block, records: usize) {
+        self.unread.take(&mut block.gathered, records);
+        let read_at = if self.source.is_live() { self.read_at } else { Instant::now() };
         block.read_at = Some((block.read_at.map_or(read_at, |(first, _)| first), read_at));
-        self.unread.0 = chunk.slice(start);
     }
 
-    fn finish(&self, block: Gathered) -> Option<SourceBlock> {
-        let (read_at, count) = (block.read_at?, block.views.len() as u64);
+    fn finish(&self, block: Block) -> Option<SourceBlock> {
+        let (read_at, count) = (block.read_at?, block.gathered.records() as u64);
         let first = self.meter.lines.fetch_add(count, Relaxed);
         let due = self.meter.due_at(first).zip(self.meter.due_at(first + count - 1));
         let available = match due {
             Some(due) if self.source.is_live() => (due.0.max(read_at.0), due.1.max(read_at.1)),
             due => due.unwrap_or(read_at),
         };
-        // SAFETY: `take_lines` made each view from the bytes that it points at.
-        let records =
-            unsafe { BinaryViewArray::new_unchecked(block.views.into(), block.buffers.into(), None) };
-        let places = (first + 1..=first + count).map(|line| self.origin.at(line)).collect();
-        Some(SourceBlock { batch: raw_block(places, records), available, position: Position::new() })
+        Some(SourceBlock { batch: block.gathered.into_block(), available, position: Position::new() })
     }
 
     /// Sleeps until a block is due, and returns how many records are. `None` once the schedule has ended.
@@ -137,21 +115,22 @@ impl LineSpout {
 
 impl Spout for LineSpout {
     fn read(&mut self, cut: &Cut) -> Result<Read, Failure> {
-        if self.unread.0.is_empty() && !self.ended && !self.source.is_live() {
+        if self.unread.is_empty() && !self.ended && !self.source.is_live() {
             self.refill(cut.max_bytes, Duration::ZERO)?;
         }
         let started = *self.meter.started.get_or_init(Instant::now);
         let due = match &self.meter.schedule {
-            _ if self.ended && self.unread.0.is_empty() => None,
+            _ if self.ended && self.unread.is_empty() => None,
             Some(schedule) => self.wait_until_due(schedule, started, cut),
             None => Some(usize::MAX),
         };
         let Some(records) = due.map(|due| due.min(cut.max_records)) else { return Ok(Read::End) };
-        let mut block = Gathered::default();
-        let is_full = |block: &Gathered| block.views.len() == records || block.bytes >= cut.max_bytes / 2;
+        let mut block = Block::default();
+        let is_full =
+            |block: &Block| block.gathered.records() == records || block.gathered.bytes >= cut.max_bytes / 2;
         while !is_full(&block) {
-            if !self.unread.0.is_empty() {
-                self.take_lines(&mut block, records);
+            if !self.unread.is_empty() {
+                self.take(&mut block, records);
                 continue;
             }
             let left = match (block.read_at, &self.meter.schedule) {
@@ -176,13 +155,13 @@ impl Spout for LineSpout {
         if !self.source.is_live() {
             return Ok(None);
         }
-        if self.unread.0.is_empty() && self.chunks_after_stop < CHUNKS_AFTER_STOP {
+        if self.unread.is_empty() && self.chunks_after_stop < CHUNKS_AFTER_STOP {
             self.chunks_after_stop += 1;
             self.refill(0, Duration::ZERO)?;
         }
-        let mut block = Gathered::default();
-        if !self.unread.0.is_empty() {
-            self.take_lines(&mut block, usize::MAX);
+        let mut block = Block::default();
+        if !self.unread.is_empty() {
+            self.take(&mut block, usize::MAX);
         }
         let now = Instant::now();
         Ok(self

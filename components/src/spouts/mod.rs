@@ -1,6 +1,5 @@
 //! Where records come from.
 
-mod chunks;
 mod file;
 mod generator;
 mod kafka;

@@ -1,14 +1,13 @@
 //! A spout's `rate`: one rate, steps, or a recorded trace.
 
-use std::io::Read;
-
 use orientstream_spec::manifest::{Node, PathSetting, Period, Problems, Rate, Setting, Value, mismatch};
 use orientstream_spec::settings;
 
 use super::schedule::Schedule;
+use crate::input::read_text;
 use crate::plan::Site;
 
-const MAX_TRACE_BYTES: u64 = 16 << 20;
+const MAX_TRACE_BYTES: usize = 16 << 20;
 
 settings! {
     /// One step of a load.
@@ -68,15 +67,11 @@ impl Pace {
             Pace::Trace(Trace { trace, step, scale }) => {
                 let path = trace.resolve(site.folder).unwrap_or_default();
                 site.uses_file(Some(path.clone()), trace.place, false);
-                let mut bytes = Vec::new();
-                let read = std::fs::File::open(&path)
-                    .and_then(|file| file.take(MAX_TRACE_BYTES + 1).read_to_end(&mut bytes));
-                let loads = match read {
-                    Ok(size) if size as u64 > MAX_TRACE_BYTES => Err("it is larger than 16MiB".to_owned()),
+                let loads = match read_text(&path, MAX_TRACE_BYTES) {
                     Ok(_) if !(0.0..=1e9).contains(scale) => {
                         Err("its `scale` is not between 0 and 1e9".to_owned())
                     }
-                    Ok(_) => read_loads(&String::from_utf8_lossy(&bytes)),
+                    Ok(table) => read_loads(&table),
                     Err(error) => Err(error.to_string()),
                 };
                 match loads {
@@ -88,7 +83,7 @@ impl Pace {
                         site.refuse(
                             trace.place,
                             &message,
-                            "a trace is a UTF-8 table with a number, 0 or more, last on each row",
+                            "a trace is a table with a number, 0 or more, last on each row",
                         )
                     }
                 }

@@ -7,10 +7,10 @@ mod ledger;
 mod reader;
 mod watcher;
 
-use orientstream_spec::manifest::Placed;
+use orientstream_spec::manifest::{Key, Placed};
 use orientstream_spec::{choice_setting, settings};
 
-use crate::formats::{Decoding, InputFormat};
+use crate::formats::{Decoding, Dialect, InputFormat};
 use crate::kafka::{Brokers, Topic, TopicName};
 use crate::plan::{Site, Stage};
 use crate::registry::ComponentType;
@@ -28,7 +28,8 @@ settings! {
         start: Placed<Start> = "earliest",
         /// The consumer group that offsets are committed to. By default `orientstream.TOPOLOGY.SPOUT`.
         group: Option<Placed<String>>,
-        /// `json` reads an object from each record's value, and `lines` gives the value as the field `line`.
+        /// `json` reads an object from each record's value, `csv` and `tsv` a row with `fields` in order, and
+        /// `lines` gives the value as the field `line`.
         format: Placed<InputFormat> = "json",
         /// The fields to decode, and their types.
         fields: Option<Placed<Fields>>,
@@ -36,6 +37,8 @@ settings! {
         raw: Option<Placed<String>>,
         /// The field that says when each record happened, for windows and joins.
         event_time: Option<EventTime>,
+        /// Whether to stop when nearly all of the first records cannot be read.
+        check_format: bool = "true",
     }
 }
 
@@ -49,7 +52,18 @@ enum Start {
 choice_setting!(Start { "earliest" => Start::Earliest, "latest" => Start::Latest, "group" => Start::Group });
 
 impl ComponentType for KafkaSpout {
+    fn shared_keys() -> Vec<Key> {
+        Dialect::record_keys()
+    }
+
     fn plan(self, site: &mut Site) -> Option<()> {
+        if self.format.value == InputFormat::Plt {
+            return site.refuse(
+                self.format.place,
+                "cannot read `plt`, which is a format of files",
+                "write `csv`",
+            );
+        }
         if self.start.value == Start::Group {
             site.needs_stateless_topology(
                 self.start.place,
@@ -64,7 +78,8 @@ impl ComponentType for KafkaSpout {
                 "write a name, or leave `group` out",
             );
         }
-        let decoding = Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?;
+        let mut decoding = Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?;
+        decoding.check_format = self.check_format;
         let id = site.component.id.value.clone();
         let reader = Stage::reader(move |opening| {
             let default_group = || format!("orientstream.{}.{id}", opening.context.topology);

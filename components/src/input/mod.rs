@@ -1,0 +1,19 @@
+//! From files and pipes to undecoded records.
+//!
+//! A source gives bytes, the transcoder makes them UTF-8 with LF, and a cutter finds where records end.
+//! All of this runs on a spout's one reading thread, so it does no more than it must.
+
+mod chunks;
+mod documents;
+mod files;
+mod follow;
+mod lines;
+mod paths;
+mod rows;
+mod sources;
+mod transcode;
+
+pub use chunks::{Chunk, Chunks, Gathered, Unread};
+pub use files::{FileChunks, Warn, read_text};
+pub use paths::{Glob, InputFile, find_files};
+pub use transcode::Encoding;

@@ -1,0 +1,109 @@
+//! The files that a `path` names.
+
+use std::path::{Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+use orientstream_spec::manifest::PathSetting;
+
+use crate::plan::Site;
+
+const MAX_FILES: usize = 100_000;
+const AS_A_SHELL: MatchOptions =
+    MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+const WHERE_PATHS_START: &str =
+    "a path in the manifest starts at its folder, and one from `--set` at the working directory";
+
+#[derive(Clone, Debug)]
+pub struct InputFile {
+    /// `None` for standard input.
+    pub path: Option<PathBuf>,
+    /// What tells it from a glob's other files: its path from the first wildcard on, less the extension.
+    pub label: String,
+}
+
+impl InputFile {
+    pub fn new(path: Option<PathBuf>) -> Self {
+        let name = path.as_deref().and_then(Path::file_name).map_or(Path::new("stdin"), Path::new);
+        Self { label: label(name), path }
+    }
+
+    pub fn name(&self) -> String {
+        self.path.as_ref().map_or("stdin".to_owned(), |path| path.display().to_string())
+    }
+}
+
+fn label(path: &Path) -> String {
+    let packed = path.extension().is_some_and(|extension| extension == "gz");
+    let unpacked = if packed { path.with_extension("") } else { path.to_owned() };
+    unpacked.with_extension("").display().to_string()
+}
+
+/// A pattern, below the last folder that has no wildcard.
+#[derive(Clone)]
+pub struct Glob {
+    pub folder: PathBuf,
+    pattern: Pattern,
+}
+
+impl Glob {
+    /// Whether it would match a file at `path`, which starts at its folder.
+    pub fn matches(&self, path: &Path) -> bool {
+        self.pattern.matches_path_with(path, AS_A_SHELL)
+    }
+
+    fn expand(&self) -> Result<Vec<InputFile>, String> {
+        let whole = Path::new(&Pattern::escape(&self.folder.to_string_lossy())).join(self.pattern.as_str());
+        // The walk is left to find hidden files too, since it cannot skip them by a name that is not UTF-8.
+        let found = glob::glob(&whole.to_string_lossy()).map_err(|error| error.msg.to_owned())?;
+        let folder = self.folder.strip_prefix(".").unwrap_or(&self.folder);
+        let mut files = Vec::new();
+        for path in found {
+            let path = path.map_err(|error| error.to_string())?;
+            let below = path.strip_prefix(".").unwrap_or(&path).strip_prefix(folder).unwrap_or(&path);
+            if path.is_file() && self.matches(below) {
+                files.push(InputFile { label: label(below), path: Some(path) });
+            }
+            if files.len() > MAX_FILES {
+                return Err(format!("it matches more than {MAX_FILES} files"));
+            }
+        }
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        if files.is_empty() { Err("no file matches it".to_owned()) } else { Ok(files) }
+    }
+}
+
+/// The files that `written` names, in order, and whether it is a glob. It declares them as inputs, and
+/// reports why they cannot be read.
+pub fn find_files(site: &mut Site, written: &PathSetting) -> (Vec<InputFile>, bool) {
+    let file = InputFile::new(written.resolve(site.folder));
+    let own_parts = written.resolve(Path::new("")).unwrap_or_default();
+    let is_wild = |part: &std::ffi::OsStr| part.to_string_lossy().contains(['*', '?', '[']);
+    let pattern: PathBuf = own_parts.iter().skip_while(|part| !is_wild(part)).collect();
+    let glob = file.path.as_ref().filter(|path| !pattern.as_os_str().is_empty() && !path.exists());
+    let found = match (glob, Pattern::new(&pattern.to_string_lossy())) {
+        (None, _) => {
+            site.uses_file(file.path.clone(), written.place, false);
+            match file.path.as_deref().map(Path::metadata) {
+                _ if site.options.check_only => Ok(vec![file.clone()]),
+                Some(Err(error)) => Err(error.to_string()),
+                Some(Ok(found)) if found.is_dir() => {
+                    Err("it is a folder; name its files with a glob such as `/*.csv`".to_owned())
+                }
+                _ => Ok(vec![file.clone()]),
+            }
+        }
+        (Some(_), Err(error)) => Err(format!("it is no valid glob: {}", error.msg)),
+        (Some(path), Ok(compiled)) => {
+            let folder = path.ancestors().nth(pattern.iter().count()).unwrap_or(Path::new(""));
+            let glob = Glob { folder: folder.to_owned(), pattern: compiled };
+            let files = if site.options.check_only { Ok(Vec::new()) } else { glob.expand() };
+            let paths = files.iter().flatten().filter_map(|file| file.path.clone()).collect();
+            site.reads_glob(glob, paths, written.place);
+            files
+        }
+    };
+    let found = found.map_err(|why| {
+        site.refuse::<()>(written.place, &format!("cannot read {}: {why}", file.name()), WHERE_PATHS_START)
+    });
+    (found.unwrap_or_default(), glob.is_some())
+}

@@ -1,0 +1,68 @@
+//! Cuts a table into rows, of which a quoted cell may span lines.
+
+use std::sync::Arc;
+
+use memchr::{memchr, memchr_iter};
+
+use super::Warn;
+use super::chunks::Span;
+use crate::formats::{Decoding, Found, Layout, MAX_RECORD_BYTES, RowEnd, find_layout, row_end};
+use crate::places::Origin;
+
+pub struct RowCutter {
+    decoding: Arc<Decoding>,
+    origin: Origin,
+    /// The name that a track gets from its path.
+    track: String,
+    /// `None` until the header has come.
+    layout: Option<Arc<Layout>>,
+    /// Lines that make no whole row yet, and the number of the first.
+    held: Vec<u8>,
+    line: u64,
+}
+
+impl RowCutter {
+    pub fn new(decoding: Arc<Decoding>, origin: Origin, track: String) -> Self {
+        Self { decoding, origin, track, layout: None, held: Vec::new(), line: 1 }
+    }
+
+    pub fn cut(
+        &mut self,
+        mut text: Vec<u8>,
+        ended: bool,
+        warn: &Warn,
+    ) -> Result<(Vec<u8>, Vec<Span>), String> {
+        if !self.held.is_empty() {
+            self.held.append(&mut text);
+            text = std::mem::take(&mut self.held);
+        }
+        let (mut start, mut spans) = (0, Vec::new());
+        if self.layout.is_none()
+            && let Some(Found { layout, rows_start, notice }) =
+                find_layout(&self.decoding, &self.track, &text, ended)?
+        {
+            notice.inspect(|notice| warn(notice));
+            start = rows_start;
+            self.line += memchr_iter(b'\n', &text[..start]).count() as u64;
+            self.layout = Some(self.decoding.layouts.add(self.origin, layout));
+        }
+        while let Some(layout) = self.layout.as_ref().filter(|_| start < text.len()) {
+            let rest = &text[start..];
+            let (length, lines) = match row_end(rest, layout.delimiter, layout.quotes) {
+                RowEnd::At { length, lines } => (length, lines),
+                RowEnd::InQuotes if !ended && rest.len() <= MAX_RECORD_BYTES => break,
+                // A stray quote costs its own line, and not the rows that it seems to enclose.
+                RowEnd::InQuotes | RowEnd::AfterQuotes => (memchr(b'\n', rest).unwrap_or(rest.len()), 1),
+            };
+            let row = &rest[..length];
+            let row = row.strip_suffix(b"\r").unwrap_or(row);
+            if !layout.is_filler(row) {
+                spans.push(Span { bytes: start..start + row.len(), line: self.line });
+            }
+            start = text.len().min(start + length + 1);
+            self.line += lines;
+        }
+        self.held = if start == 0 { std::mem::take(&mut text) } else { text.split_off(start) };
+        Ok((text, spans))
+    }
+}

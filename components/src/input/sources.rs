@@ -1,0 +1,121 @@
+//! Where bytes come from. Gzip is known by its first bytes, whatever the file is called.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use flate2::read::MultiGzDecoder;
+
+/// What one read from a pipe can give.
+const PIPE_BYTES: usize = 64 << 10;
+const PIPE_CHUNKS_AHEAD: usize = 2;
+const GZIP: [u8; 2] = [0x1F, 0x8B];
+
+pub enum Arrival {
+    /// Bytes, read at this instant.
+    Bytes(Instant),
+    Nothing,
+    /// The file has ended, and another of its name follows.
+    Replaced,
+    End,
+}
+
+pub trait Source: Send {
+    /// Appends about `bytes` to `buffer`. Only a live source waits, and for `patience` at most.
+    fn read(&mut self, buffer: &mut Vec<u8>, bytes: usize, patience: Duration) -> io::Result<Arrival>;
+}
+
+/// Whether `path`, or for `None` standard input, is a pipe or a terminal.
+pub fn is_pipe(path: Option<&Path>) -> bool {
+    !path.unwrap_or(Path::new("/dev/stdin")).is_file()
+}
+
+pub fn open(path: Option<&Path>) -> io::Result<Box<dyn Source>> {
+    Ok(match path.map(Path::to_owned) {
+        Some(path) if path.metadata()?.is_file() => Box::new(Stored(unpacked(File::open(path)?)?)),
+        Some(pipe) => Box::new(Live::new(|| unpacked(File::open(pipe)?))?),
+        None if is_pipe(None) => Box::new(Live::new(|| unpacked(io::stdin()))?),
+        None => Box::new(Stored(unpacked(io::stdin())?)),
+    })
+}
+
+type Reader = Box<dyn Read + Send>;
+
+fn unpacked(mut reader: impl Read + Send + 'static) -> io::Result<Reader> {
+    let mut start = Vec::new();
+    while start.len() < GZIP.len()
+        && GZIP.starts_with(&start)
+        && (&mut reader).take(1).read_to_end(&mut start)? > 0
+    {}
+    let is_packed = start == GZIP;
+    let whole = Cursor::new(start).chain(reader);
+    Ok(if is_packed { Box::new(Unpacking(MultiGzDecoder::new(whole))) } else { Box::new(whole) })
+}
+
+struct Unpacking<R>(MultiGzDecoder<R>);
+
+impl<R: Read> Read for Unpacking<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            io::Error::new(error.kind(), format!("its gzip data is cut short or damaged: {error}"))
+        })
+    }
+}
+
+/// A file, which never makes a reader wait.
+struct Stored(Reader);
+
+impl Source for Stored {
+    fn read(&mut self, buffer: &mut Vec<u8>, bytes: usize, _: Duration) -> io::Result<Arrival> {
+        buffer.reserve_exact(bytes);
+        let count = (&mut self.0).take(bytes as u64).read_to_end(buffer)?;
+        Ok(if count == 0 { Arrival::End } else { Arrival::Bytes(Instant::now()) })
+    }
+}
+
+type Piece = io::Result<(Vec<u8>, Instant)>;
+
+/// A pipe or a terminal. A thread of its own reads it, because such a read cannot be given a timeout.
+struct Live(Receiver<Piece>);
+
+impl Live {
+    fn new(open: impl FnOnce() -> io::Result<Reader> + Send + 'static) -> io::Result<Self> {
+        let (sender, receiver) = sync_channel(PIPE_CHUNKS_AHEAD);
+        std::thread::Builder::new().name("pipe".to_owned()).spawn(move || {
+            if let Err(error) = open().and_then(|reader| pump(reader, &sender)) {
+                let _ = sender.send(Err(error));
+            }
+        })?;
+        Ok(Self(receiver))
+    }
+}
+
+fn pump(mut reader: Reader, sender: &SyncSender<Piece>) -> io::Result<()> {
+    let mut scratch = vec![0; PIPE_BYTES];
+    loop {
+        match reader.read(&mut scratch) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+            Ok(count) => {
+                if count == 0 || sender.send(Ok((scratch[..count].to_vec(), Instant::now()))).is_err() {
+                    return Ok(());
+                }
+            }
+        }
+    }
+}
+
+impl Source for Live {
+    fn read(&mut self, buffer: &mut Vec<u8>, _: usize, patience: Duration) -> io::Result<Arrival> {
+        match self.0.recv_timeout(patience) {
+            Ok(piece) => piece.map(|(bytes, read_at)| {
+                buffer.extend_from_slice(&bytes);
+                Arrival::Bytes(read_at)
+            }),
+            Err(RecvTimeoutError::Timeout) => Ok(Arrival::Nothing),
+            Err(RecvTimeoutError::Disconnected) => Ok(Arrival::End),
+        }
+    }
+}

@@ -33,6 +33,11 @@ pub trait Chunks: Send {
     /// About `bytes` of records. Only a live source waits, and for `patience` at most.
     fn next(&mut self, bytes: usize, patience: Duration) -> io::Result<Chunk>;
 
+    /// Takes no more from a source that cannot be read again, which then ends. False for any other.
+    fn close(&mut self) -> bool {
+        false
+    }
+
     /// Whether records arrive over time.
     fn is_live(&self) -> bool {
         false

@@ -79,7 +79,7 @@ impl FileChunks {
 }
 
 impl Chunks for FileChunks {
-    fn next(&mut self, bytes: usize, mut patience: Duration) -> io::Result<Chunk> {
+    fn next(&mut self, bytes: usize, patience: Duration) -> io::Result<Chunk> {
         let Some(file) = self.files.last() else { return Ok(Chunk::End) };
         let Some(reading) = &mut self.reading else {
             let origin = self.places.origin(format!("{}:", file.name()));
@@ -95,33 +95,32 @@ impl Chunks for FileChunks {
                 (self.warn)(&format!("{}: {message}", file.name()));
             }
         };
-        loop {
-            let known = reading.text.len();
-            let arrival = source.read(&mut reading.text, bytes, std::mem::take(&mut patience))?;
-            let (read_at, ended) = match arrival {
-                Arrival::Nothing => return Ok(Chunk::Pending),
-                Arrival::Bytes(read_at) => (read_at, false),
-                Arrival::Replaced | Arrival::End => (Instant::now(), true),
-            };
-            let chunk = reading.cut(known, ended, read_at, &warn).map_err(io::Error::other)?;
-            match arrival {
-                // After a stop, a pipe is read with no `bytes`, until it has nothing at hand.
-                Arrival::Bytes(_) if bytes == 0 && matches!(chunk, Chunk::Pending) => continue,
-                Arrival::Replaced => {
-                    (self.warn)(&format!(
-                        "{} was truncated or replaced; reading from its start",
-                        file.name()
-                    ));
-                    self.reading = None;
-                }
-                Arrival::End => {
-                    (self.reading, self.source) = (None, None);
-                    self.files.pop();
-                }
-                _ => {}
+        let known = reading.text.len();
+        let arrival = source.read(&mut reading.text, bytes, patience)?;
+        let (read_at, ended) = match arrival {
+            Arrival::Nothing => return Ok(Chunk::Pending),
+            Arrival::Bytes(read_at) => (read_at, false),
+            Arrival::Replaced | Arrival::End => (Instant::now(), true),
+        };
+        let chunk = reading.cut(known, ended, read_at, &warn).map_err(io::Error::other)?;
+        match arrival {
+            Arrival::Replaced => {
+                (self.warn)(&format!("{} was truncated or replaced; reading from its start", file.name()));
+                self.reading = None;
             }
-            return Ok(chunk);
+            Arrival::End => {
+                (self.reading, self.source) = (None, None);
+                self.files.pop();
+            }
+            _ => {}
         }
+        Ok(chunk)
+    }
+
+    fn close(&mut self) -> bool {
+        // The files after this one have not been touched.
+        self.files.drain(..self.files.len().saturating_sub(1));
+        self.source.as_mut().is_some_and(|source| source.close())
     }
 
     fn is_live(&self) -> bool {

@@ -9,6 +9,7 @@ mod files;
 mod follow;
 mod lines;
 mod paths;
+mod pipe;
 mod rows;
 mod sources;
 mod transcode;

@@ -2,15 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
+use std::os::fd::AsFd;
 use std::path::Path;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use flate2::read::MultiGzDecoder;
 
-/// What one read from a pipe can give.
-const PIPE_BYTES: usize = 64 << 10;
-const PIPE_CHUNKS_AHEAD: usize = 2;
+use super::pipe::Pipe;
+
 const GZIP: [u8; 2] = [0x1F, 0x8B];
 
 pub enum Arrival {
@@ -25,6 +24,11 @@ pub enum Arrival {
 pub trait Source: Send {
     /// Appends about `bytes` to `buffer`. Only a live source waits, and for `patience` at most.
     fn read(&mut self, buffer: &mut Vec<u8>, bytes: usize, patience: Duration) -> io::Result<Arrival>;
+
+    /// Takes no more from a source that cannot be read again, which then ends. False for any other.
+    fn close(&mut self) -> bool {
+        false
+    }
 }
 
 /// Whether `path`, or for `None` standard input, is a pipe or a terminal.
@@ -35,15 +39,17 @@ pub fn is_pipe(path: Option<&Path>) -> bool {
 pub fn open(path: Option<&Path>) -> io::Result<Box<dyn Source>> {
     Ok(match path.map(Path::to_owned) {
         Some(path) if path.metadata()?.is_file() => Box::new(Stored(unpacked(File::open(path)?)?)),
-        Some(pipe) => Box::new(Live::new(|| unpacked(File::open(pipe)?))?),
-        None if is_pipe(None) => Box::new(Live::new(|| unpacked(io::stdin()))?),
+        Some(pipe) => Box::new(Pipe::new(|| File::open(pipe))?),
+        None if is_pipe(None) => {
+            Box::new(Pipe::new(|| Ok(io::stdin().as_fd().try_clone_to_owned()?.into()))?)
+        }
         None => Box::new(Stored(unpacked(io::stdin())?)),
     })
 }
 
 type Reader = Box<dyn Read + Send>;
 
-fn unpacked(mut reader: impl Read + Send + 'static) -> io::Result<Reader> {
+pub fn unpacked(mut reader: impl Read + Send + 'static) -> io::Result<Reader> {
     let mut start = Vec::new();
     while start.len() < GZIP.len()
         && GZIP.starts_with(&start)
@@ -72,50 +78,5 @@ impl Source for Stored {
         buffer.reserve_exact(bytes);
         let count = (&mut self.0).take(bytes as u64).read_to_end(buffer)?;
         Ok(if count == 0 { Arrival::End } else { Arrival::Bytes(Instant::now()) })
-    }
-}
-
-type Piece = io::Result<(Vec<u8>, Instant)>;
-
-/// A pipe or a terminal. A thread of its own reads it, because such a read cannot be given a timeout.
-struct Live(Receiver<Piece>);
-
-impl Live {
-    fn new(open: impl FnOnce() -> io::Result<Reader> + Send + 'static) -> io::Result<Self> {
-        let (sender, receiver) = sync_channel(PIPE_CHUNKS_AHEAD);
-        std::thread::Builder::new().name("pipe".to_owned()).spawn(move || {
-            if let Err(error) = open().and_then(|reader| pump(reader, &sender)) {
-                let _ = sender.send(Err(error));
-            }
-        })?;
-        Ok(Self(receiver))
-    }
-}
-
-fn pump(mut reader: Reader, sender: &SyncSender<Piece>) -> io::Result<()> {
-    let mut scratch = vec![0; PIPE_BYTES];
-    loop {
-        match reader.read(&mut scratch) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-            Ok(count) => {
-                if count == 0 || sender.send(Ok((scratch[..count].to_vec(), Instant::now()))).is_err() {
-                    return Ok(());
-                }
-            }
-        }
-    }
-}
-
-impl Source for Live {
-    fn read(&mut self, buffer: &mut Vec<u8>, _: usize, patience: Duration) -> io::Result<Arrival> {
-        match self.0.recv_timeout(patience) {
-            Ok(piece) => piece.map(|(bytes, read_at)| {
-                buffer.extend_from_slice(&bytes);
-                Arrival::Bytes(read_at)
-            }),
-            Err(RecvTimeoutError::Timeout) => Ok(Arrival::Nothing),
-            Err(RecvTimeoutError::Disconnected) => Ok(Arrival::End),
-        }
     }
 }

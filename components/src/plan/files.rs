@@ -39,6 +39,13 @@ struct Use {
     writes: bool,
 }
 
+impl Use {
+    /// The shell may have connected a standard stream to a file.
+    fn file(&self) -> &Path {
+        self.path.as_deref().unwrap_or(Path::new(if self.writes { "/dev/stdout" } else { "/dev/stdin" }))
+    }
+}
+
 impl Files {
     pub fn add(&mut self, owner: String, path: Option<PathBuf>, place: Place, writes: bool) {
         self.uses.push(Use { owner, path, place, writes });
@@ -50,7 +57,7 @@ impl Files {
 
     pub fn check(&self, problems: &mut Problems) {
         for output in self.uses.iter().filter(|it| it.writes) {
-            let Some(path) = &output.path else { continue };
+            let path = output.file();
             for input in self.globs.iter().filter(|input| input.covers(path)) {
                 let message = format!(
                     "{} writes to {}, which the glob of {} matches",
@@ -67,10 +74,11 @@ impl Files {
                 let (culprit, other) =
                     if later.writes || !earlier.writes { (later, earlier) } else { (earlier, later) };
                 let what = match (&culprit.path, &other.path) {
-                    (Some(a), Some(b)) if culprit.writes && is_same_file(a, b) => {
-                        format!("writes to {}", a.display())
-                    }
                     (None, None) if !culprit.writes => "reads standard input".to_owned(),
+                    (None, None) if other.writes => continue,
+                    _ if culprit.writes && is_same_file(culprit.file(), other.file()) => {
+                        format!("writes to {}", culprit.file().display())
+                    }
                     _ => continue,
                 };
                 let verb = if other.writes { "writes to" } else { "reads" };

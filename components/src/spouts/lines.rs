@@ -12,8 +12,6 @@ use crate::places::Origin;
 
 /// How soon a spout that waits for a pipe notices a stop.
 const POLL: Duration = Duration::from_millis(200);
-/// The most chunks that a pipe can have handed over by the time of a stop.
-const CHUNKS_AFTER_STOP: usize = 3;
 
 pub struct LineSpout {
     source: Box<dyn Chunks>,
@@ -23,7 +21,8 @@ pub struct LineSpout {
     /// When the unread records were read.
     read_at: Instant,
     ended: bool,
-    chunks_after_stop: usize,
+    /// After a stop, whether the source is being read to its end.
+    draining: bool,
     meter: Arc<Meter>,
 }
 
@@ -53,7 +52,7 @@ impl LineSpout {
             unread: Unread::new(origin),
             read_at: Instant::now(),
             ended: false,
-            chunks_after_stop: 0,
+            draining: false,
             meter,
         }
     }
@@ -155,8 +154,8 @@ impl Spout for LineSpout {
         if !self.source.is_live() {
             return Ok(None);
         }
-        if self.unread.is_empty() && self.chunks_after_stop < CHUNKS_AFTER_STOP {
-            self.chunks_after_stop += 1;
+        self.draining |= self.source.close();
+        while self.draining && self.unread.is_empty() && !self.ended {
             self.refill(0, Duration::ZERO)?;
         }
         let mut block = Block::default();

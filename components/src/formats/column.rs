@@ -11,6 +11,7 @@ use arrow::array::{
 use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 
+use super::json_reader::push_json;
 use super::notation::{DecimalMark, Notation};
 use super::{dates, numbers, scalars};
 
@@ -65,10 +66,6 @@ impl Column {
         self.valid.len()
     }
 
-    pub fn is_nested(&self) -> bool {
-        matches!(self.values, Values::List { .. } | Values::Struct(_))
-    }
-
     pub fn push_null(&mut self) {
         self.valid.append_null();
         match &mut self.values {
@@ -87,6 +84,17 @@ impl Column {
     #[inline]
     pub fn push_text(&mut self, text: &str, notation: &Notation) -> Result<(), String> {
         self.push_marked(text, notation.decimal_mark, notation)
+    }
+
+    /// Like `push_text`, and a list or an object is read from JSON. A failure may leave part of one.
+    #[inline]
+    pub fn push_any(&mut self, text: &str, notation: &Notation) -> Result<(), String> {
+        match self.values {
+            Values::List { .. } | Values::Struct(_) if !text.trim().is_empty() => {
+                push_json(self, text, notation)
+            }
+            _ => self.push_text(text, notation),
+        }
     }
 
     /// Like `push_text`, for text whose decimal mark is known whatever `notation` says.

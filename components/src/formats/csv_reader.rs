@@ -7,7 +7,6 @@ use arrow::datatypes::Fields;
 
 use super::cells::{Cells, Splitter};
 use super::column::Column;
-use super::json_reader::push_json;
 use super::{Layout, plt};
 use crate::shape::placeholder;
 
@@ -111,9 +110,5 @@ fn push_cell(column: &mut Column, cell: &[u8], layout: &Layout) -> Result<(), St
         column.push_null();
         return Ok(());
     }
-    if column.is_nested() {
-        push_json(column, text, &layout.notation)
-    } else {
-        column.push_text(text, &layout.notation)
-    }
+    column.push_any(text, &layout.notation)
 }

@@ -7,6 +7,7 @@ use orientstream_spec::choice_setting;
 use orientstream_spec::manifest::{Placed, suggest};
 
 use super::JsonWriter;
+use super::csv_writer::CsvWriter;
 use super::json_writer::{WriteValue, value_writer};
 use crate::plan::Site;
 use crate::shape::{Shape, retractions};
@@ -16,9 +17,17 @@ pub enum OutputFormat {
     Json,
     Lines,
     Raw,
+    Csv,
+    Tsv,
 }
 
-choice_setting!(OutputFormat { "json" => OutputFormat::Json, "lines" => OutputFormat::Lines, "raw" => OutputFormat::Raw });
+choice_setting!(OutputFormat {
+    "json" => OutputFormat::Json,
+    "lines" => OutputFormat::Lines,
+    "raw" => OutputFormat::Raw,
+    "csv" => OutputFormat::Csv,
+    "tsv" => OutputFormat::Tsv,
+});
 
 #[derive(Clone)]
 pub struct Encoder {
@@ -31,6 +40,7 @@ pub struct Encoder {
 #[derive(Clone)]
 enum Value {
     Object(JsonWriter),
+    Cells(CsvWriter),
     /// One column as it is.
     Bare(usize),
 }
@@ -52,6 +62,8 @@ impl Encoder {
             shape.columns().filter(|it| *shape.data_type(*it) == DataType::BinaryView).collect();
         let value = match (format.value, shape.find("line"), &bytes[..]) {
             (OutputFormat::Json, ..) => Value::Object(JsonWriter::new(shape, shape.columns())),
+            (OutputFormat::Csv, ..) => Value::Cells(CsvWriter::new(shape, b',')),
+            (OutputFormat::Tsv, ..) => Value::Cells(CsvWriter::new(shape, b'\t')),
             _ if shape.key.is_some() => {
                 return site.refuse(
                     format.place,
@@ -82,11 +94,18 @@ impl Encoder {
             }
         };
         let reads = match value {
-            Value::Object(_) => shape.columns().collect(),
+            Value::Object(_) | Value::Cells(_) => shape.columns().collect(),
             Value::Bare(column) => vec![column],
         };
         let key = shape.key.clone().map(|key| (key.clone(), JsonWriter::new(shape, key)));
         Some(Self { value, key, reads })
+    }
+
+    /// For a table, makes each delete a row of its own, and returns the header.
+    pub fn for_file(&mut self, escape_formulas: bool) -> Option<Vec<u8>> {
+        let Value::Cells(writer) = &mut self.value else { return None };
+        (writer.marks_deletes, writer.escapes_formulas) = (true, escape_formulas);
+        Some(writer.header())
     }
 
     /// The columns that the sink's stage must declare.
@@ -103,7 +122,8 @@ impl Encoder {
     ) -> Result<(), Failure> {
         let write_value = self.value_writer(batch);
         let key_rows = self.key.as_ref().map(|(_, writer)| writer.rows(batch));
-        let retracted = retractions(batch);
+        let marks_deletes = matches!(&self.value, Value::Cells(writer) if writer.marks_deletes);
+        let retracted = retractions(batch).filter(|_| !marks_deletes);
         let (mut key, mut value) = (Vec::new(), Vec::new());
         for index in self.current_rows(batch) {
             let gone = retracted.is_some_and(|retracted| retracted.value(index));
@@ -132,9 +152,10 @@ impl Encoder {
         rows
     }
 
-    fn value_writer<'a>(&self, batch: &'a RecordBatch) -> WriteValue<'a> {
+    fn value_writer<'a>(&'a self, batch: &'a RecordBatch) -> WriteValue<'a> {
         let column = match &self.value {
             Value::Bare(column) => batch.column(*column),
+            Value::Cells(writer) => return writer.rows(batch),
             Value::Object(writer) => {
                 let rows = writer.rows(batch);
                 return Box::new(move |row, out| rows.write(row, out));

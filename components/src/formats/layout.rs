@@ -52,7 +52,8 @@ impl Layout {
     pub fn is_filler(&self, row: &[u8]) -> bool {
         let row = row.strip_prefix("\u{feff}".as_bytes()).unwrap_or(row);
         // 0x1A is how DOS marks the end of a file.
-        row.iter().all(|byte| *byte == self.delimiter || b" \t\r\x1a".contains(byte)) || row == self.header
+        row.iter().all(|byte| *byte == self.delimiter || b" \t\r\x1a".contains(byte))
+            || self.width > 1 && row == self.header
     }
 }
 

@@ -3,6 +3,7 @@
 mod cells;
 mod column;
 mod csv_reader;
+mod csv_writer;
 mod dates;
 mod decode;
 mod dialect;
@@ -24,6 +25,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 pub use cells::{RowEnd, row_end};
+pub use column::Column;
 pub use decode::{Decoding, InputFormat};
 pub use dialect::Dialect;
 pub use encode::{Encoder, OutputFormat, Row};

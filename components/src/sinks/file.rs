@@ -21,10 +21,15 @@ settings! {
     pub struct FileSink {
         /// The file, or `-` for standard output.
         path: PathSetting,
-        /// `json` writes an object, `lines` the only field or `line`, and `raw` the field of bytes.
+        /// `json` writes an object, `csv` and `tsv` a row, `lines` the only field or `line`, and `raw` the
+        /// field of bytes.
         format: Placed<OutputFormat> = "json",
         /// What to do with a file that has content.
         if_exists: IfExists = "refuse",
+        /// Whether a table starts with a row of names. It is not repeated on `append`.
+        header: bool = "true",
+        /// Whether to put `'` before text in a table that a spreadsheet would run as a formula.
+        escape_formulas: bool = "false",
     }
 }
 
@@ -59,13 +64,23 @@ impl ComponentType for FileSink {
         }
         let inputs = site.inputs()?;
         site.stateless_route(&inputs.shape)?;
-        let encoder = Encoder::plan(site, &self.format, &inputs.shape)?;
+        let mut encoder = Encoder::plan(site, &self.format, &inputs.shape)?;
+        let header = encoder.for_file(self.escape_formulas).filter(|_| self.header).unwrap_or_default();
+        if let Some(path) =
+            path.as_deref().filter(|_| if_exists == IfExists::Append && !site.options.check_only)
+        {
+            check_header(site, path, &self.path, &header);
+        }
         let reads = encoder.reads();
         let stage = Stage::cloning("file", move |_| {
             let file = path
                 .as_deref()
                 .map(|path| open(path, if_exists).map_err(|error| cannot_write(Some(path), error)));
-            Ok(Writer { file: file.transpose()?.map(Arc::new), path, encoder, pending: Vec::new() })
+            let file = file.transpose()?.map(Arc::new);
+            let has_content = file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|it| it.len() > 0));
+            let mut writer =
+                Writer { file, path, encoder, pending: if has_content { Vec::new() } else { header } };
+            writer.flush(&mut Output::default()).map(|()| writer)
         });
         let traits = Traits { ordered: true, waits: true, ..Traits::default() };
         site.add(
@@ -89,6 +104,19 @@ fn check_path(site: &mut Site, path: &Path, written: &PathSetting, if_exists: If
         _ => return Some(()),
     };
     site.refuse(written.place, &format!("writes to {}, which {why}", path.display()), fix)
+}
+
+/// Rows must not be appended under the names of other columns.
+fn check_header(site: &mut Site, path: &Path, written: &PathSetting, header: &[u8]) -> Option<()> {
+    let (header, mut start) = (header.strip_suffix(b"\n").filter(|_| path.is_file())?, Vec::new());
+    File::open(path).ok()?.take(header.len() as u64 + 4).read_to_end(&mut start).ok()?;
+    let found = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
+    if start.is_empty() || matches!(found.strip_prefix(header), Some([] | [b'\r' | b'\n', ..])) {
+        return Some(());
+    }
+    let header = String::from_utf8_lossy(header);
+    let message = format!("appends to {}, which does not start with the header `{header}`", path.display());
+    site.refuse(written.place, &message, "write to another file, or set `header: false` to append regardless")
 }
 
 fn open(path: &Path, if_exists: IfExists) -> io::Result<File> {

@@ -84,7 +84,7 @@ fn a_missing_topic_is_named_and_not_created() {
 
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
-fn null_values_are_counted_and_bad_records_keep_their_place() {
+fn r2_null_values_are_counted_and_bad_records_keep_their_place() {
     let topic = Topic::fresh("bad", 2);
     for value in [Some(r#"{"n":1}"#), None, Some("{oops"), None, Some(r#"{"n":2}"#)] {
         topic.send(1, value.map(str::as_bytes));
@@ -96,6 +96,15 @@ fn null_values_are_counted_and_bad_records_keep_their_place() {
     assert_eq!(letters.len(), 1);
     assert_eq!(letters[0]["place"], format!("topic {}, partition 1, offset 2", topic.name));
     assert_eq!(letters[0]["record"], "{oops");
+}
+
+#[test]
+#[ignore = "needs Kafka: run cargo xtask test"]
+fn a_record_may_be_a_row_with_no_header() {
+    let topic = Topic::fresh("rows", 1);
+    topic.produce(["1", "\"2\"\r\n", "3;"]);
+    let scratch = copying(&topic, ", format: csv, delimiter: ';'");
+    expect_numbers(&scratch, scratch.spawn(&RUN), [1, 2, 3]);
 }
 
 #[test]

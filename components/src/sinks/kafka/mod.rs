@@ -28,7 +28,8 @@ settings! {
         brokers: Brokers,
         /// The topic, which must exist.
         topic: TopicName,
-        /// `json` writes an object, `lines` the only field or `line`, and `raw` the field of bytes.
+        /// `json` writes an object, `csv` and `tsv` a row, `lines` the only field or `line`, and `raw` the
+        /// field of bytes.
         format: Placed<OutputFormat> = "json",
         /// In an append-only stream, the field whose text is the record's key.
         key: Option<Placed<String>>,

@@ -52,6 +52,7 @@ pub enum Dataset {
     Sentences,
     TimedSentences,
     Logs,
+    LogLines,
     Ids,
     Sensors,
     Traffic,
@@ -71,6 +72,7 @@ impl Dataset {
         Sentences,
         TimedSentences,
         Logs,
+        LogLines,
         Ids,
         Sensors,
         Traffic,
@@ -88,6 +90,7 @@ impl Dataset {
             Sentences => "sentences",
             TimedSentences => "timed_sentences",
             Logs => "logs",
+            LogLines => "log_lines",
             Ids => "ids",
             Sensors => "sensors",
             Traffic => "traffic",
@@ -106,6 +109,7 @@ impl Dataset {
             Sentences => "Lines of 10 words, drawn by Zipf's law from 50,000",
             TimedSentences => "The same lines with times, about 100 a second",
             Logs => "A web service's log, with 200 codes drawn by Zipf's law",
+            LogLines => "A log as lines of text, in Log4j's layout",
             Ids => "Ids that count up from 0",
             Sensors => "Readings of 100 thermometers, with rare spikes",
             Traffic => "Noisy GPS points of 200 vehicles that drive on `roads`",
@@ -122,7 +126,7 @@ impl Dataset {
     /// The JSON fields. `None` for plain lines.
     pub fn fields(self) -> Option<Fields> {
         Some(match self {
-            Sentences | Roads => return None,
+            Sentences | LogLines | Roads => return None,
             TimedSentences => sentences::TIMED_FIELDS,
             Logs => logs::FIELDS,
             Ids => ids::FIELDS,
@@ -179,6 +183,7 @@ impl Dataset {
             Sentences => Box::new(sentences::Sentences::new(seed, keys)),
             TimedSentences => Box::new(sentences::TimedSentences::new(seed, keys)),
             Logs => Box::new(logs::Logs::new(seed, keys)),
+            LogLines => Box::new(logs::LogLines::new(seed, keys)),
             Ids => Box::new(ids::Ids::new(keys)),
             Sensors => Box::new(sensors::Sensors::new(seed, keys)),
             Traffic => Box::new(traffic::Traffic::new(seed, keys)),
@@ -208,7 +213,7 @@ mod tests {
 
     #[test]
     fn the_seed_alone_decides_the_records() {
-        for dataset in [Sentences, TimedSentences, Logs, Sensors, Traffic, Person, Auction, Bid] {
+        for dataset in [Sentences, TimedSentences, Logs, LogLines, Sensors, Traffic, Person, Auction, Bid] {
             assert_eq!(records(dataset, 1, None, 50), records(dataset, 1, None, 50));
             assert_ne!(records(dataset, 1, None, 50), records(dataset, 2, None, 50));
         }

@@ -3,7 +3,7 @@
 use crate::Generator;
 use crate::digits::{push_number, push_padded};
 use crate::random::Random;
-use crate::time::push_time;
+use crate::time::{push_log4j_time, push_time};
 
 pub const FIELDS: &[(&str, &str)] = &[
     ("timestamp", "timestamp"),
@@ -68,6 +68,41 @@ impl Generator for Logs {
         out.extend_from_slice(random.pick(messages).as_bytes());
         push_number(out, random.below(1_000_000));
         out.extend_from_slice(br#""}"#);
+        true
+    }
+}
+
+/// A log as Log4j writes it: `2026-01-01 00:00:00,012 INFO [worker-7] text`.
+pub struct LogLines {
+    random: Random,
+    threads: u64,
+    millis: u64,
+}
+
+impl LogLines {
+    pub fn new(seed: u64, keys: Option<u64>) -> Self {
+        Self { random: Random::new(seed), threads: keys.unwrap_or(HOSTS), millis: 0 }
+    }
+}
+
+impl Generator for LogLines {
+    fn write_next(&mut self, out: &mut Vec<u8>) -> bool {
+        let Self { random, threads, millis } = self;
+        let (level, messages) = match random.below(100) {
+            0..8 => (" ERROR", TROUBLE),
+            8..25 => (" WARN", TROUBLE),
+            25..40 => (" DEBUG", ROUTINE),
+            _ => (" INFO", ROUTINE),
+        };
+        *millis += random.below(20);
+        push_log4j_time(out, *millis);
+        out.extend_from_slice(level.as_bytes());
+        out.extend_from_slice(b" [worker-");
+        push_number(out, random.below(*threads));
+        out.extend_from_slice(b"] ");
+        // The messages are escaped for JSON.
+        out.extend(random.pick(messages).bytes().filter(|byte| *byte != b'\\'));
+        push_number(out, random.below(1_000_000));
         true
     }
 }

@@ -1,12 +1,21 @@
-//! Times as RFC 3339. Every data set's clock starts at the beginning of 2026 in UTC.
+//! Times as text. Every data set's clock starts at the beginning of 2026 in UTC.
 
 use crate::digits::push_padded;
 
 const MILLIS_A_DAY: u64 = 86_400_000;
 const FIRST_YEAR: u64 = 2026;
 
-/// Appends the time that is `millis` after the start.
+/// Appends the time that is `millis` after the start, as RFC 3339.
 pub fn push_time(out: &mut Vec<u8>, millis: u64) {
+    push_with(out, millis, b'T', b'.');
+    out.push(b'Z');
+}
+
+pub fn push_log4j_time(out: &mut Vec<u8>, millis: u64) {
+    push_with(out, millis, b' ', b',');
+}
+
+fn push_with(out: &mut Vec<u8>, millis: u64, before_hour: u8, before_millis: u8) {
     // The calendar repeats every 400 years.
     const DAYS_A_CYCLE: u64 = 146_097;
     let days = millis / MILLIS_A_DAY;
@@ -19,15 +28,15 @@ pub fn push_time(out: &mut Vec<u8>, millis: u64) {
     for (value, width, after) in [
         (year, 4, b'-'),
         (month, 2, b'-'),
-        (day + 1, 2, b'T'),
+        (day + 1, 2, before_hour),
         (seconds / 3600, 2, b':'),
         (seconds / 60 % 60, 2, b':'),
-        (seconds % 60, 2, b'.'),
-        (millis % 1000, 3, b'Z'),
+        (seconds % 60, 2, before_millis),
     ] {
         push_padded(out, value, width);
         out.push(after);
     }
+    push_padded(out, millis % 1000, 3);
 }
 
 fn days_in(year: u64, month: u64) -> u64 {

@@ -109,6 +109,28 @@ fn traffic_gives_each_roads_speed_in_every_window() {
 
 #[test]
 #[ignore = "needs DuckDB: run cargo xtask test"]
+fn the_same_traffic_as_geolife_tracks_gives_the_same_speeds() {
+    const HEADER: &str = "Geolife trajectory\r\nWGS 84\r\nAltitude is in Feet\r\nReserved 3\r\n\
+                          0,2,255,My Track,0,0,2,8421376\r\n0\r\n";
+    let scratch = Scratch::new();
+    match_traffic(&scratch, "nearest");
+    let mut tracks: BTreeMap<String, String> = BTreeMap::new();
+    for point in scratch.rows("in.jsonl") {
+        let (time, vehicle) = (point["time"].as_str().unwrap(), point["vehicle"].as_str().unwrap());
+        let (latitude, longitude) = (&point["latitude"], &point["longitude"]);
+        let track = tracks.entry(format!("Data/{vehicle}/Trajectory/20260101000000.plt"));
+        *track.or_insert(HEADER.to_owned()) +=
+            &format!("{latitude},{longitude},0,150,46023.0,{},{}\r\n", &time[..10], &time[11..19]);
+    }
+    tracks.iter().for_each(|(path, track)| _ = scratch.write(path, track));
+    let params = ["--set=input=Data/*/Trajectory/*.plt", "--set=roads=roads.geojson"];
+    let found = scratch.run(&[&["run", &topology("traffic-geolife")], &params[..]].concat()).succeeds();
+    // Tracks have whole seconds, which moves all of a vehicle's points alike and none across a minute.
+    assert_same_rows(&parse_rows(&found.stdout), &road_speeds(&scratch));
+}
+
+#[test]
+#[ignore = "needs DuckDB: run cargo xtask test"]
 fn rolling_top_words_are_duckdbs() {
     let scratch = Scratch::new();
     let load = write_input(&scratch, Dataset::TimedSentences, 300, 8000);

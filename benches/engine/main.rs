@@ -11,6 +11,7 @@ mod redeploy;
 mod support;
 mod table;
 mod usage;
+mod workloads;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,6 +24,8 @@ type Benchmark = fn(Scale) -> Vec<Figure>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("word-count", cpu_time::word_count),
     ("log-counts", cpu_time::log_counts),
+    ("workloads", workloads::run),
+    ("sliding", workloads::sliding),
     ("redeploy", redeploy::run),
     ("overload", overload::run),
     ("idle", idle::run),

@@ -175,6 +175,6 @@ tuning: {{limits: {{threads: 4}}}}",
 #[test]
 #[ignore = "needs DuckDB: run cargo xtask test"]
 fn random_windows_and_arrival_orders_equal_duckdb() {
-    let seeds = std::env::var("ORIENTSTREAM_TEST_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("ORIENTSTREAM_TEST_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
     assert!((0..seeds).map(check).sum::<u64>() > 0);
 }

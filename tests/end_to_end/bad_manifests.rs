@@ -98,3 +98,17 @@ fn deep_sql_runs_or_is_refused_but_never_overflows_the_stack() {
         }
     }
 }
+
+#[test]
+fn what_comes_along_from_a_web_page_is_named() {
+    let manifest = fs::read_to_string(example("word-count.yaml")).unwrap();
+    for (pasted, cause) in [
+        (format!("```yaml\n{manifest}```\n"), "remove the lines of ```"),
+        (manifest.replacen("name: ", "name:\u{a0}", 1), "no-break"),
+        (manifest.replace("  ", "\u{a0}\u{a0}"), "no-break"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("m.yaml", pasted);
+        scratch.run(&["validate", "m.yaml"]).exits_with(2).says(cause);
+    }
+}

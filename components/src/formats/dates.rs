@@ -34,6 +34,7 @@ pub fn date(text: &str, notation: &Notation) -> Result<i32, String> {
     match written {
         Some((time, _)) if time.time() == NaiveTime::MIN => Ok(time.date().to_epoch_days()),
         Some(_) => Err(format!("{} has a time of day; declare the field as a timestamp", quoted(text))),
+        None if is_serial(text) => Err(serial(text, "")),
         None => Err(unknown(text, "a date such as 2024-01-31", notation)),
     }
 }
@@ -61,6 +62,19 @@ pub fn timestamp(text: &str, notation: &Notation) -> Result<i64, String> {
     written.map(micros).ok_or_else(|| unknown(text, "a timestamp such as 2024-01-31T12:00:00Z", notation))
 }
 
+/// Whether it could be the days by which a spreadsheet stores a date of our times.
+fn is_serial(text: &str) -> bool {
+    text.parse().is_ok_and(|days: f64| (20_000.0..80_000.0).contains(&days))
+}
+
+/// Spreadsheets count from 1900 or from 1904, and the number does not say which.
+fn serial(text: &str, otherwise: &str) -> String {
+    format!(
+        "{} may be a spreadsheet's day number: format the column as dates and save it again{otherwise}",
+        quoted(text)
+    )
+}
+
 fn unknown(text: &str, expected: &str, notation: &Notation) -> String {
     match notation.time_formats.is_empty() {
         true => format!("{} is not {expected}; `time_format` can describe another spelling", quoted(text)),
@@ -78,6 +92,9 @@ fn epoch(text: &str, millionths: i128, notation: &Notation) -> Result<i64, Strin
     }
     if !notation.time_formats.is_empty() {
         return Err(format!("{} does not fit `time_format`; for a count, set `epoch_unit`", quoted(text)));
+    }
+    if is_serial(text) {
+        return Err(serial(text, "; if it counts seconds, ms or µs since 1970, set `epoch_unit`"));
     }
     let plausible = 100_000_000_000_000..10_000_000_000_000_000;
     let mut readings =

@@ -37,6 +37,8 @@ settings! {
         header: bool = "true",
         /// The lines to skip at the start of each table. A title above a header needs none.
         skip_rows: u64 = "0",
+        /// Whether to skip a table's rows that start with a cell such as `Total`. Left out, they raise a warning.
+        skip_totals: Option<bool>,
         /// The encoding of a file with no byte-order mark. UTF-16 is recognised.
         encoding: Encoding = "utf_8",
     }
@@ -50,6 +52,7 @@ pub struct Dialect {
     pub nulls: Vec<String>,
     pub header: bool,
     pub skip_rows: usize,
+    pub skip_totals: Option<bool>,
     pub encoding: Encoding,
     pub notation: Notation,
 }
@@ -63,6 +66,7 @@ impl Default for Dialect {
             nulls: Vec::new(),
             header: true,
             skip_rows: 0,
+            skip_totals: None,
             encoding: Encoding::Utf8,
             notation: Notation::default(),
         }
@@ -83,7 +87,8 @@ impl Dialect {
     pub fn read(site: &mut Site) -> Option<Self> {
         let (node, owner) = (&site.component.node, site.component.title());
         let RowKeys { delimiter, quotes, trim, nulls } = RowKeys::read_keys(node, &owner, site.problems)?;
-        let FileKeys { header, skip_rows, encoding } = FileKeys::read_keys(node, &owner, site.problems)?;
+        let FileKeys { header, skip_rows, skip_totals, encoding } =
+            FileKeys::read_keys(node, &owner, site.problems)?;
         Some(Self {
             delimiter: delimiter.map(|delimiter| delimiter.0),
             quotes,
@@ -91,6 +96,7 @@ impl Dialect {
             nulls: nulls.unwrap_or_default(),
             header,
             skip_rows: usize::try_from(skip_rows).unwrap_or(usize::MAX),
+            skip_totals,
             encoding,
             notation: Notation::read(site)?,
         })

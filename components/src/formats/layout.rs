@@ -55,6 +55,19 @@ impl Layout {
         row.iter().all(|byte| *byte == self.delimiter || b" \t\r\x1a".contains(byte))
             || self.width > 1 && row == self.header
     }
+
+    /// Whether `row` starts as a spreadsheet's row of totals does.
+    #[inline]
+    pub fn is_labelled_total(&self, row: &[u8]) -> bool {
+        let row = row.strip_prefix(b"\"").unwrap_or(row);
+        ["total", "totals", "subtotal", "grand total", "sum"].iter().any(|label| {
+            row.split_at_checked(label.len()).is_some_and(|(start, rest)| {
+                let rest = rest.strip_prefix(b":").unwrap_or(rest);
+                start.eq_ignore_ascii_case(label.as_bytes())
+                    && rest.strip_prefix(b"\"").unwrap_or(rest).first() == Some(&self.delimiter)
+            })
+        })
+    }
 }
 
 /// What a spout's reader has found, for the executors that decode its rows.

@@ -24,7 +24,8 @@ pub fn read<T>(
 
 /// Leaves alone what is no number in any notation.
 fn respell(text: &str, mark: DecimalMark) -> Result<String, String> {
-    let (point, comma) = (plain(text, '.', ','), plain(text, ',', '.'));
+    let narrow: String = text.chars().map(narrowed).collect();
+    let (point, comma) = (plain(&narrow, '.', ','), plain(&narrow, ',', '.'));
     let contradicts = |name| Err(format!("{} is not a number with `decimal_mark: {name}`", quoted(text)));
     match (mark, point, comma) {
         (DecimalMark::Point, None, Some(_)) => contradicts("point"),
@@ -38,9 +39,20 @@ fn respell(text: &str, mark: DecimalMark) -> Result<String, String> {
     }
 }
 
+/// East Asian keyboards type full-width forms of ASCII.
+fn narrowed(character: char) -> char {
+    match character {
+        '！'..='～' => char::from((character as u32 - '！' as u32) as u8 + b'!'),
+        _ => character,
+    }
+}
+
 /// `text` in plain notation, if it is a number with these marks.
 fn plain(text: &str, decimal: char, grouping: char) -> Option<String> {
-    let (sign, unsigned) = match text.strip_prefix(['-', '−']) {
+    // Accountants write (5) and 5-.
+    let bracketed = || text.strip_prefix('(')?.strip_suffix(')');
+    let (sign, unsigned) = match text.strip_prefix(['-', '−']).or_else(bracketed).or(text.strip_suffix('-'))
+    {
         Some(unsigned) => ("-", unsigned),
         None => ("", text.strip_prefix('+').unwrap_or(text)),
     };
@@ -70,11 +82,14 @@ mod tests {
 
     #[test]
     fn a_number_with_one_reading_needs_no_option() {
-        for text in ["1234.5", "1234,5", "1,234.50", "1.234,50", "1 234,5", "1'234.5", "+1,2345e3"] {
+        for text in
+            ["1234.5", "1234,5", "1,234.50", "1.234,50", "1 234,5", "1'234.5", "+1,2345e3", "１２３４．５"]
+        {
             assert_eq!([Unstated, Doubtful].map(|mark| read(text, mark, float)), [Ok(1234.5), Ok(1234.5)]);
         }
         assert_eq!(["−0,125", "12,34,567"].map(|it| read(it, Unstated, float)), [-0.125, 1234567.0].map(Ok));
-        for text in ["1,2,3", "12 34", "1.234.5", "1,234,5", "$5", "5%", ",", "1,234 567"] {
+        assert_eq!(["(1,000.5)", "7-"].map(|it| read(it, Unstated, float)), [-1000.5, -7.0].map(Ok));
+        for text in ["(-5)", "-5-", "1,2,3", "12 34", "1.234.5", "1,234,5", "$5", "5%", ",", "1,234 567"] {
             assert!(read(text, Doubtful, float).is_err(), "{text}");
         }
     }

@@ -16,6 +16,7 @@ pub fn is_json_lines(text: &[u8], ended: bool) -> Option<bool> {
             // A first line that was cut short is followed by another object.
             match (text[..end].trim_ascii_end(), text[end..].trim_ascii_start().first()) {
                 ([.., b'}'], _) => Some(true),
+                ([.., b'}', b','], _) => Some(false),
                 (_, Some(next)) => Some(!b"\"}".contains(next) && !text[end + 1..].starts_with(b" ")),
                 (_, None) => undecided,
             }

@@ -19,11 +19,12 @@ pub struct RowCutter {
     /// Lines that make no whole row yet, and the number of the first.
     held: Vec<u8>,
     line: u64,
+    warned_of_totals: bool,
 }
 
 impl RowCutter {
     pub fn new(decoding: Arc<Decoding>, origin: Origin, track: String) -> Self {
-        Self { decoding, origin, track, layout: None, held: Vec::new(), line: 1 }
+        Self { decoding, origin, track, layout: None, held: Vec::new(), line: 1, warned_of_totals: false }
     }
 
     pub fn cut(
@@ -56,7 +57,14 @@ impl RowCutter {
             };
             let row = &rest[..length];
             let row = row.strip_suffix(b"\r").unwrap_or(row);
-            if !layout.is_filler(row) {
+            let skip_totals = self.decoding.dialect.skip_totals;
+            let is_total = skip_totals != Some(false) && layout.is_labelled_total(row);
+            // It may as well be a shop called Total, so only the user can have it dropped.
+            if is_total && skip_totals.is_none() && !std::mem::replace(&mut self.warned_of_totals, true) {
+                let fix = "set `skip_totals` to true or false";
+                warn(&format!("line {} looks like a row of totals, and is read as data; {fix}", self.line));
+            }
+            if !(layout.is_filler(row) || is_total && skip_totals == Some(true)) {
                 spans.push(Span { bytes: start..start + row.len(), line: self.line });
             }
             start = text.len().min(start + length + 1);

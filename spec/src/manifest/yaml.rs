@@ -10,6 +10,7 @@ pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 32;
 /// What aliases may add in all, by [`Node::weight`].
 const MAX_ALIASED_WEIGHT: usize = 4 << 20;
+const NO_BREAK_FIX: &str = "replace its no-break spaces (U+00A0), which come from web pages, with plain ones";
 
 pub fn parse(bytes: &[u8], problems: &mut Problems) -> Option<Node> {
     if bytes.len() > MAX_MANIFEST_BYTES {
@@ -79,6 +80,10 @@ impl<'a> Reader<'a> {
                 let line = self.text.lines().nth(place.line.saturating_sub(1)).unwrap_or("");
                 let fix = if line.trim_start_matches(' ').starts_with('\t') {
                     "indent with spaces: YAML allows no tabs there"
+                } else if self.text.lines().any(|line| line.starts_with("```")) {
+                    "remove the lines of ``` that were copied with it"
+                } else if self.text.contains(":\u{a0}") || self.text.contains("\n\u{a0}") {
+                    NO_BREAK_FIX
                 } else if line.contains("${") && line.contains(['[', ',']) {
                     "inside `{…}` or `[…]`, put quotes around a value that has `${…}`"
                 } else {
@@ -186,6 +191,11 @@ impl<'a> Reader<'a> {
         loop {
             let (key, place) = match self.next()? {
                 (Event::MappingEnd, _) => break,
+                (Event::Scalar(key, ScalarStyle::Plain, ..), place)
+                    if key.starts_with('\u{a0}') || key.contains(":\u{a0}") =>
+                {
+                    return self.fail(place, "YAML does not take a no-break space for a space", NO_BREAK_FIX);
+                }
                 (Event::Scalar(key, ..), place) => (key.into_owned(), place),
                 (_, place) => {
                     return self.fail(place, "a key must be plain text", "put quotes around this value");

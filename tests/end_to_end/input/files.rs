@@ -25,6 +25,19 @@ fn a_glob_reads_its_files_in_order_each_by_its_own_header() {
 }
 
 #[test]
+fn a_finished_file_does_not_hold_event_time_back() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", "at\n1700000000\n");
+    scratch.write("b.csv", "at\n1700000100\n1700000050\n");
+    let manifest = "
+spouts: {in: {type: file, path: '*.csv', format: csv, fields: {at: timestamp}, event_time: {field: at}}}
+bolts: {n: {type: window, from: in, size: 10s, compute: {n: count(*)}}}
+sinks: {out: {type: file, from: n, path: out.jsonl}}";
+    scratch.run_manifest(manifest, &["--report", "report.json"]).succeeds();
+    assert_eq!(scratch.json("report.json")["late_records"], 1);
+}
+
+#[test]
 fn no_sink_writes_where_a_glob_reads() {
     let scratch = Scratch::new();
     let input = scratch.write("data/a.csv", "id\n1\n");

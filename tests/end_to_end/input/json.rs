@@ -17,6 +17,7 @@ fn arrays_and_indented_objects_read_like_lines() {
         rows.iter().map(|row| format!("{row:#}\r\n")).collect::<String>().into_bytes(),
         utf16(&format!("\u{feff}{array}"), u16::to_le_bytes),
         json_lines(&rows).replace('\n', "\r").into_bytes(),
+        json_lines(&rows).replace('\n', ",\n").into_bytes(),
     ];
     for content in contents {
         let keys = "format: json, fields: {id: int64, user: {name: string, tags: [string]}}";

@@ -95,6 +95,22 @@ fn a_header_that_does_not_fit_is_reported() {
 }
 
 #[test]
+fn a_row_of_totals_is_pointed_out_and_can_be_skipped() {
+    let content = format!("{CLEAN}Total:,,1234.50\n");
+    assert_eq!(clean_rows(read(ORDERS, &content).says("line 4 looks like a row of totals")).len(), 3);
+    assert_eq!(clean_rows(read(&format!("{ORDERS}, skip_totals: true"), &content)), orders());
+    assert!(!read(&format!("{ORDERS}, skip_totals: false"), &content).stderr.contains("totals"));
+}
+
+#[test]
+fn a_date_saved_as_a_day_number_is_named() {
+    assert_letters(
+        &read(ORDERS, CLEAN.replace("2024-01-31", "45322")),
+        &[("in:2", "format the column as dates")],
+    );
+}
+
+#[test]
 fn in_one_column_a_value_may_equal_its_name() {
     let rows = clean_rows(read("format: csv, fields: {word: string}", "word\nword\n"));
     assert_eq!(rows, [json!({"word": "word"})]);

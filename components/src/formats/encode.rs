@@ -58,6 +58,11 @@ pub struct Row<'a> {
 
 impl Encoder {
     pub fn plan(site: &mut Site, format: &Placed<OutputFormat>, shape: &Shape) -> Option<Self> {
+        if shape.key.is_some() && shape.names().any(|name| name == "_deleted") {
+            let message =
+                "reads an updating stream with a field `_deleted`, which is how deleted rows are marked";
+            return site.refuse(format.place, message, "rename the field");
+        }
         let bytes: Vec<usize> =
             shape.columns().filter(|it| *shape.data_type(*it) == DataType::BinaryView).collect();
         let value = match (format.value, shape.find("line"), &bytes[..]) {

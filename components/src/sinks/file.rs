@@ -158,7 +158,7 @@ struct Writer {
 
 impl Bolt for Writer {
     fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
-        self.encoder.encode(batch, false, |Row { key, value, .. }| {
+        self.encoder.clone().encode(batch, false, |Row { key, value, .. }| {
             match (value, key.unwrap_or(b"{}")) {
                 (Some(value), _) => self.pending.extend_from_slice(value),
                 (None, b"{}") => self.pending.extend_from_slice(br#"{"_deleted":true}"#),
@@ -167,9 +167,8 @@ impl Bolt for Writer {
                 }
             }
             self.pending.push(b'\n');
-            Ok(())
-        })?;
-        if self.pending.len() >= WRITE_BYTES { self.flush(out) } else { Ok(()) }
+            if self.pending.len() >= WRITE_BYTES { self.flush(out) } else { Ok(()) }
+        })
     }
 
     fn flush(&mut self, _: &mut Output) -> Result<(), Failure> {

@@ -52,6 +52,7 @@ pub const TYPES: &[Entry] = &[
     entry::<time::EventTime>(Section::Bolt, "event_time"),
     entry::<bolts::Window>(Section::Bolt, "window"),
     entry::<bolts::JoinBolt>(Section::Bolt, "join"),
+    entry::<bolts::TableJoinBolt>(Section::Bolt, "table_join"),
     entry::<bolts::TopNBolt>(Section::Bolt, "top_n"),
     entry::<bolts::Deduplicate>(Section::Bolt, "deduplicate"),
     entry::<bolts::OverBolt>(Section::Bolt, "over"),

@@ -14,6 +14,7 @@ mod generate;
 mod graphs;
 mod groupings;
 mod input;
+mod joins;
 mod kafka;
 mod lookup;
 mod map_match;

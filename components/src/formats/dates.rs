@@ -46,7 +46,10 @@ pub fn timestamp(text: &str, notation: &Notation) -> Result<i64, String> {
     if let Some(written) = by_pattern(text, notation) {
         return Ok(micros(written));
     }
-    if text.as_bytes().get(4) == Some(&b'-') {
+    // Arrow would take a zone's name too, and guess in the hour that the end of summer time repeats.
+    if let [_, _, _, _, b'-', .., b'0'..=b'9'] | [_, _, _, _, b'-', .., b'0'..=b'9', b'Z' | b'z'] =
+        text.as_bytes()
+    {
         // Java and Python logs have a comma before the milliseconds.
         let pointed = (text.as_bytes().get(19) == Some(&b',')).then(|| text.replacen(',', ".", 1));
         if let Ok(instant) = string_to_datetime(&Utc, pointed.as_deref().unwrap_or(text)) {
@@ -210,6 +213,18 @@ mod tests {
     fn noon_and_midnight_are_twelve_o_clock() {
         let read = |text| timestamp(text, &Notation::default());
         assert_eq!(["1/1/1970 12:00 AM", "1/1/1970 12:00 pm"].map(read), [0, 43_200_000_000].map(Ok));
-        assert!(read("1/1/1970 13:00 PM").is_err() && read("1970-01-01 10:00:00 EST").is_err());
+        assert!(read("1/1/1970 13:00 PM").is_err());
+    }
+
+    #[test]
+    fn a_named_zone_is_refused() {
+        let read = |text| timestamp(text, &Notation::default());
+        assert_eq!(
+            ["1970-01-01 00:00:00 UTC", "1970-01-01T00:00:00Z", "1970-01-01"].map(read),
+            [0; 3].map(Ok)
+        );
+        for text in ["2024-10-27 02:30:00 Europe/Oslo", "2024-07-01 10:00:00 CET", "1/1/1970 10:00 EST"] {
+            assert!(read(text).is_err(), "{text}");
+        }
     }
 }

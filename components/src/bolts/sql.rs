@@ -62,7 +62,7 @@ fn locate(component: &Component, at: Option<Place>) -> (Place, String) {
     let Some(node) = component.node.get("query") else { return (component.id.place, String::new()) };
     let origin = if let Value::Text(text) = &node.value { text.origin } else { None };
     match (origin, at) {
-        (_, None) => (node.place, String::new()),
+        (_, None) => (origin.unwrap_or(node.place), String::new()),
         (None, Some(at)) => (node.place, format!(" (line {}, column {} of the query)", at.line, at.column)),
         (Some(origin), Some(at)) => {
             (Place { line: origin.line + at.line - 1, column: origin.column + at.column - 1 }, String::new())

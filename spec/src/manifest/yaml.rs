@@ -25,6 +25,7 @@ pub fn parse(bytes: &[u8], problems: &mut Problems) -> Option<Node> {
     let mut reader = Reader {
         events: Parser::new_from_str(&text),
         text: &text,
+        lines: text.lines().collect(),
         anchors: HashMap::new(),
         aliased: 0,
         end: Place::START,
@@ -61,6 +62,7 @@ fn decode(bytes: &[u8], problems: &mut Problems) -> Option<String> {
 struct Reader<'a> {
     events: Parser<'a, StrInput<'a>>,
     text: &'a str,
+    lines: Vec<&'a str>,
     anchors: HashMap<usize, Node>,
     aliased: usize,
     /// Where the last event ended.
@@ -77,7 +79,7 @@ impl<'a> Reader<'a> {
             }
             Err(error) => {
                 let place = Place { line: error.marker().line(), column: error.marker().col() + 1 };
-                let line = self.text.lines().nth(place.line.saturating_sub(1)).unwrap_or("");
+                let line = self.lines.get(place.line.saturating_sub(1)).copied().unwrap_or("");
                 let fix = if line.trim_start_matches(' ').starts_with('\t') {
                     "indent with spaces: YAML allows no tabs there"
                 } else if self.text.lines().any(|line| line.starts_with("```")) {
@@ -152,8 +154,10 @@ impl<'a> Reader<'a> {
         let quotes = usize::from(style != ScalarStyle::Plain);
         let unchanged = Place { column: start.column + text.chars().count() + 2 * quotes, ..start };
         if style == ScalarStyle::Literal {
-            let blank_lines = text.len() - text.trim_start_matches('\n').len();
-            return Some(Place { line: start.line.checked_sub(blank_lines)?, ..start });
+            // `start` is the `|`. The indentation is what the first line that has text has lost.
+            let (index, first) = text.lines().enumerate().find(|(_, line)| !line.trim().is_empty())?;
+            let indentation = self.lines.get(start.line + index)?.len().checked_sub(first.len())?;
+            return Some(Place { line: start.line + 1, column: indentation + 1 });
         }
         (self.end == unchanged).then_some(Place { column: start.column + quotes, ..start })
     }

@@ -6,6 +6,7 @@
 use datafusion_sql::sqlparser::dialect::GenericDialect;
 use datafusion_sql::sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
 
+use super::unsupported::other_table_function;
 use super::window_table::WindowKind;
 use crate::sql::parse::MAX_SQL_BYTES;
 use crate::sql::refusal::{Planned, refuse, start_of};
@@ -32,19 +33,34 @@ pub fn tokens(sql: &str) -> Planned<Vec<TokenWithSpan>> {
 }
 
 fn check(tokens: &[TokenWithSpan]) -> Planned<()> {
-    let (mut depth, mut selects) = (0, 0);
+    let (mut depth, mut negations, mut selects) = (0, 0, 0);
     for (index, TokenWithSpan { token, span }) in tokens.iter().enumerate() {
         match token {
             Token::LParen | Token::LBracket | Token::LBrace => depth += 1,
             Token::RParen | Token::RBracket | Token::RBrace => depth = usize::saturating_sub(depth, 1),
+            _ if is_word(tokens, index, "case") => depth += 1,
+            _ if is_word(tokens, index, "end") => depth = usize::saturating_sub(depth, 1),
             _ => selects += usize::from(is_word(tokens, index, "select")),
         }
         let at = start_of(*span);
-        if depth > MAX_BRACKETS {
-            return refuse(at, format!("has brackets nested more than {MAX_BRACKETS} deep"), "use WITH");
+        negations = if is_word(tokens, index, "not") { negations + 1 } else { 0 };
+        if depth + negations > MAX_BRACKETS {
+            return refuse(
+                at,
+                format!("has brackets, CASE or NOT nested more than {MAX_BRACKETS} deep"),
+                "use WITH",
+            );
         }
         if selects > MAX_SELECTS {
             return refuse(at, format!("has more than {MAX_SELECTS} SELECTs"), "split it over several bolts");
+        }
+        let is_call = |at| is(tokens, at + 1, &Token::LParen);
+        if is_word(tokens, index, "table")
+            && is_call(index)
+            && is_call(index + 2)
+            && !opens_window(tokens, index + 2)
+        {
+            return other_table_function(tokens[index + 2].span, &tokens[index + 2].token);
         }
         if is_word(tokens, index, "for") && is_word(tokens, index + 1, "system_time") {
             let fix = "use a `table_join` or `http_lookup` bolt, and query its stream";

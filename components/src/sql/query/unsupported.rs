@@ -1,6 +1,8 @@
 //! SQL that cannot be run correctly on a stream, found in the syntax tree because that has its places.
 //! Some of it DataFusion would ignore without a word.
 
+use std::fmt::Display;
+
 use datafusion_sql::sqlparser::ast::{
     Distinct, Expr, Function, GroupByExpr, JoinOperator, LimitClause, Query, Select, SetExpr, SetOperator,
     Spanned, TableFactor, TableWithJoins,
@@ -146,15 +148,15 @@ fn opening_of_table(table: &TableFactor) -> Span {
     }
 }
 
+pub fn other_table_function(span: Span, name: &dyn Display) -> Planned<()> {
+    uses(span, &format!("the table function `{name}`, which is not TUMBLE, HOP or SESSION"), WINDOW_EXAMPLE)
+}
+
 pub fn in_table(table: &TableFactor) -> Planned<()> {
     let span = opening_of_table(table);
     match table {
         TableFactor::Table { name, args: Some(_), .. } if WindowKind::named(&name.to_string()).is_none() => {
-            uses(
-                span,
-                &format!("the table function `{name}`, which is not TUMBLE, HOP or SESSION"),
-                WINDOW_EXAMPLE,
-            )
+            other_table_function(span, name)
         }
         TableFactor::Table { sample, with_ordinality, with_hints, partitions, .. } => not_supported(
             span,
@@ -171,10 +173,6 @@ pub fn in_table(table: &TableFactor) -> Planned<()> {
         TableFactor::NestedJoin { table_with_joins, .. } => in_joins(table_with_joins),
         TableFactor::UNNEST { .. } => {
             uses(span, "UNNEST, which is not supported in a query", "put an `unnest` bolt before this one")
-        }
-        TableFactor::TableFunction { expr: Expr::Function(call), .. } => {
-            let what = format!("the table function `{}`, which is not TUMBLE, HOP or SESSION", call.name);
-            uses(call.name.span(), &what, WINDOW_EXAMPLE)
         }
         TableFactor::MatchRecognize { .. } => {
             uses(span, "MATCH_RECOGNIZE, which is not supported", "use LAG")

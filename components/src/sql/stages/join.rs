@@ -130,12 +130,20 @@ impl Planner<'_, '_> {
             .collect();
 
         let mut names = Names::of(shapes[0]);
-        let right_fields: Vec<_> =
-            shapes[1].columns().map(|field| (names.fresh(shapes[1].name(field)), field)).collect();
+        // Fields that the table does not show stay behind, or each join of a table with itself would double them.
+        let is_needed = |field: &usize| {
+            right.columns.iter().any(|it| right.field_of(&it.value) == Some(*field))
+                || shapes[1].key.iter().flatten().any(|key| key == field)
+        };
+        let needed = shapes[1].columns().filter(is_needed);
+        let right_fields: Vec<_> = needed.map(|field| (names.fresh(shapes[1].name(field)), field)).collect();
         let shape = joined_shape(shapes[0], shapes[1], &right_fields);
         let moved = |it: &Column| {
-            let field = right.field_of(&it.value).expect("every column is computed");
-            Column::new(&it.name, column(&shape, field - shapes[1].columns().start + shapes[0].width()))
+            let index = right_fields.iter().position(|(_, field)| right.field_of(&it.value) == Some(*field));
+            Column::new(
+                &it.name,
+                column(&shape, shapes[0].width() + index.expect("every column is computed")),
+            )
         };
         let both = Relation {
             columns: left.columns.iter().cloned().chain(right.columns.iter().map(moved)).collect(),

@@ -5,10 +5,13 @@ use std::ops::Range;
 
 use orientstream_runtime::hash_key;
 
-use super::Planned;
 use super::Planner;
 use super::relation::{Relation, columns_of};
 use crate::plan::{Inputs, Site, Stream};
+use crate::sql::refusal::{Planned, refuse};
+
+/// A join has the keys of both its inputs, so joins of a WITH query with itself double them at every step.
+const MAX_KEY_FIELDS: usize = 256;
 
 /// The stages that do one step of a query.
 pub struct Operator {
@@ -32,7 +35,11 @@ impl Planner<'_, '_> {
         add: impl FnOnce(&mut Site) -> Planned<S>,
     ) -> Planned<Relation> {
         let first = self.site.stage_count();
-        let output = add(self.site)?.into();
+        let output: Inputs = add(self.site)?.into();
+        if output.shape.key.as_ref().is_some_and(|key| key.len() > MAX_KEY_FIELDS) {
+            let message = format!("has an updating table whose key has more than {MAX_KEY_FIELDS} fields");
+            return refuse(None, message, "group by fewer fields, or join fewer updating tables");
+        }
         let tables: Vec<&str> = inputs.iter().map(|input| input.table.as_str()).collect();
         let identity = hash_key(format!("{kind} {} {}", tables.join(" "), does.to_lowercase()).as_bytes());
         let ancestors = inputs.iter().map(|input| input.lineage).chain([identity]);

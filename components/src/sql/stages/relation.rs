@@ -1,5 +1,6 @@
 //! A table in the middle of a query: a stream, and how to get the table's columns from its fields.
 
+use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::expr::Sort;
 use datafusion_expr::{Expr, Operator, ident};
 use orientstream_runtime::hash_key;
@@ -110,7 +111,13 @@ impl Relation {
 
     /// A positional expression as SQL.
     pub fn show(&self, expression: &Expr) -> String {
-        substituted(expression, |position| ident(&self.columns[position].name)).human_display().to_string()
+        let named = substituted(expression, |position| ident(&self.columns[position].name));
+        let quoted =
+            named.transform_up(|node| match node.as_literal().and_then(|value| value.try_as_str()?) {
+                Some(text) => Ok(Transformed::yes(ident(format!("'{text}'")))),
+                None => Ok(Transformed::no(node)),
+            });
+        quoted.expect("no step fails").data.human_display().to_string()
     }
 
     /// In an order that does not depend on how they were written.

@@ -23,6 +23,7 @@ mod report;
 mod reshaping;
 mod select;
 mod split;
+mod sql;
 mod stopping;
 pub mod support;
 mod windows;

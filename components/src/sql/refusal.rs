@@ -92,6 +92,11 @@ impl From<DataFusionError> for Refusal {
                 },
                 _ => general(),
             },
+            DataFusionError::Plan(text) if text.contains("must appear in the GROUP BY clause") => Self {
+                at,
+                message: "uses a field that is neither in GROUP BY nor inside an aggregate".to_owned(),
+                fix: "add it to GROUP BY, or put it in an aggregate such as max()".to_owned(),
+            },
             _ => general(),
         }
     }

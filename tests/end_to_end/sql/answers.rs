@@ -34,6 +34,7 @@ fn aggregates() {
         SELECT units % 3 AS rest, sum(units * amount) + 1 AS total FROM sales GROUP BY 1
         SELECT count(*) AS n FROM sales GROUP BY buyer
         SELECT buyer, count(*) AS n FROM sales GROUP BY buyer HAVING count(*) % 2 = 0 AND buyer > 3 AND sum(units) > 10
+        SELECT shop, count(*) AS n, count(1) AS again FROM sales GROUP BY shop, sales.shop, 1
         SELECT DISTINCT shop, units FROM sales
         SELECT buyer FROM sales WHERE units = 1 UNION SELECT buyer FROM visits WHERE id < 9
         SELECT n, count(*) AS buyers, max(most) AS most FROM (SELECT count(*) AS n, max(amount) AS most FROM sales GROUP BY buyer) GROUP BY n

@@ -20,6 +20,9 @@ const REFUSED: &str = "
     subquery inside an expression | SELECT id FROM sales WHERE id IN (^SELECT id FROM visits)
     LATERAL | SELECT 1 FROM sales s, LATERAL (^SELECT * FROM visits v WHERE v.id = s.id) AS t
     LEAD | SELECT ^lead(id) OVER (ORDER BY ts) FROM sales
+    FIRST_VALUE | SELECT ^first_value(id) OVER (ORDER BY ts) FROM sales
+    no columns | SELECT FROM sales
+    neither in GROUP BY | SELECT shop, ^id FROM sales GROUP BY shop
     DENSE_RANK | SELECT ^dense_rank() OVER (ORDER BY ts) FROM sales
     not in the order of time | SELECT sum(units) OVER (PARTITION BY ^shop) FROM sales
     not in the order of time | SELECT row_number() OVER (ORDER BY ^amount DESC) FROM sales

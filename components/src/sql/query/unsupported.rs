@@ -100,6 +100,9 @@ pub fn in_select(select: &Select) -> Planned<()> {
     if select.from.is_empty() {
         return uses(span, "SELECT without FROM, which is no stream", "add FROM and a spout or bolt");
     }
+    if select.projection.is_empty() {
+        return uses(span, "SELECT with no columns", "name them, or write `*`");
+    }
     if let Some(Distinct::On(_)) = select.distinct {
         let fix = "keep the rows with ROW_NUMBER() OVER (PARTITION BY … ORDER BY …) = 1";
         return uses(span, "DISTINCT ON, which is not supported", fix);
@@ -211,6 +214,9 @@ fn in_call(call: &Function) -> Planned<()> {
         "LEAD" => uses(span, "LEAD, which needs rows that have not come yet", "use LAG on the later row"),
         "RANK" | "DENSE_RANK" | "PERCENT_RANK" | "CUME_DIST" | "NTILE" | "NTH_VALUE" => {
             uses(span, &format!("{name}, which is not supported on streams"), "use ROW_NUMBER")
+        }
+        "FIRST_VALUE" | "LAST_VALUE" => {
+            uses(span, &format!("{name}, which is not supported"), "use LAG, or ROW_NUMBER = 1")
         }
         "UNNEST" => {
             uses(span, "UNNEST, which is not supported in a query", "put an `unnest` bolt before this one")

@@ -1,5 +1,6 @@
 //! GROUP BY and DISTINCT, over windows or over all time.
 
+use datafusion_expr::utils::grouping_set_to_exprlist;
 use datafusion_expr::{Aggregate, Expr, LogicalPlan};
 
 use super::Planner;
@@ -13,7 +14,9 @@ use crate::windows::{WINDOW_FIELDS, Windowed};
 
 impl Planner<'_, '_> {
     pub(super) fn group_by(&mut self, aggregate: &Aggregate, conditions: Vec<Expr>) -> Planned<Relation> {
-        let keys = all_positional(&aggregate.group_expr, aggregate.input.schema())?;
+        // A key that is written twice is one column.
+        let keys: Vec<Expr> = grouping_set_to_exprlist(&aggregate.group_expr)?.into_iter().cloned().collect();
+        let keys = all_positional(&keys, aggregate.input.schema())?;
         let calls = all_positional(&aggregate.aggr_expr, aggregate.input.schema())?;
         // A timestamp may be a window's bound, and a filter on that would keep the aggregate from its windows.
         let is_time = |column| *aggregate.schema.field(column).data_type() == TIMESTAMP;

@@ -94,8 +94,13 @@ impl Planner<'_, '_> {
                 format!("needs a step that cannot run on a stream: {}", other.display()),
                 "see docs/sql.md for what a query may use",
             ),
-        };
-        self.filter(relation?, staying)
+        }?;
+        // Columns go by position, so one too many or too few would give wrong answers.
+        if relation.columns.len() != plan.schema().fields().len() {
+            let message = format!("has a step whose columns cannot be matched up: {}", plan.display());
+            return refuse(place_of(&plan.expressions()), message, "leave out what is written twice");
+        }
+        self.filter(relation, staying)
     }
 
     fn scan(&mut self, scan: &TableScan, conditions: Vec<Expr>) -> Planned<Relation> {

@@ -143,11 +143,12 @@ impl Report {
         let [wall, cpu, p99] =
             [self.wall_seconds, self.cpu_seconds, self.latency_ms.p99 / 1e3].map(show_seconds);
         format!(
-            "{} in {wall}: records in {}, out {}, dead letters {}; p99 {p99}, CPU {cpu}, peak memory {}, redeploys {}",
+            "{} in {wall}: records in {}, out {}, dead letters {}, late {}; p99 {p99}, CPU {cpu}, peak memory {}, redeploys {}",
             if self.failure.is_some() { "failed" } else { "done" },
             self.records_in,
             self.records_out,
             self.dead_letters,
+            self.late_records,
             show_bytes(self.peak_memory_bytes),
             self.redeploys.len(),
         )

@@ -45,7 +45,8 @@ const FAMILIES: &[Family] = &[
     },
     Family {
         inputs: &[("input", "timed_sentences")],
-        size: Records(100_000),
+        // Long enough for the tuner to add its second thread, whose memory is no growth with the input.
+        size: Records(200_000),
         topologies: &[("word-count-windowed", Windowed), ("rolling-top-words", Windowed)],
     },
     Family {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Running, Scratch, last_rows, parse_rows, transform};
+use crate::support::{Running, Scratch, example, last_rows, parse_rows, transform};
 
 #[test]
 fn a_function_that_panics_costs_one_record() {
@@ -92,4 +92,15 @@ sinks:
         .says("Divide by zero")
         .says("bolt `b` has SQL")
         .says("bolt `c` has an expression that is not SQL");
+}
+
+#[test]
+fn input_that_is_newest_first_is_called_out() {
+    let scratch = Scratch::new();
+    let order =
+        |minute| format!("{{\"placed_at\":\"2024-01-01T10:{minute:02}:00Z\",\"shop\":\"a\",\"amount\":1}}\n");
+    scratch.write("in.jsonl", (0..60).rev().map(order).collect::<String>());
+    let arguments =
+        ["run", &example("windowed-sql.yaml"), "--set", "input=in.jsonl", "--set", "output=out.jsonl"];
+    scratch.run(&arguments).succeeds().says("raise `max_delay`").says("late 58;");
 }

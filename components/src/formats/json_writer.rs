@@ -1,5 +1,6 @@
 //! Rows as JSON objects. Numbers keep every digit, and timestamps are RFC 3339 in UTC.
 
+use std::cell::RefCell;
 use std::io::Write;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
@@ -115,10 +116,26 @@ pub fn value_writer(array: &ArrayRef) -> WriteValue<'_> {
         DataType::Date32 => each!(array.as_primitive::<Date32Type>(), |days| {
             NaiveDate::from_epoch_days(days).map_or_else(|| days.to_string(), |day| day.to_string())
         }),
-        DataType::Timestamp(..) => each!(array.as_primitive::<TimestampMicrosecondType>(), |micros| {
-            let instant = DateTime::from_timestamp_micros(micros);
-            instant.map_or_else(|| micros.to_string(), |it| it.to_rfc3339_opts(SecondsFormat::AutoSi, true))
-        }),
+        DataType::Timestamp(..) => {
+            // Neighbouring rows are often of one window, and the calendar is slow.
+            let (times, last) =
+                (array.as_primitive::<TimestampMicrosecondType>(), RefCell::new((None, Vec::new())));
+            Box::new(move |row, out| {
+                let (micros, (known, json)) = (times.value(row), &mut *last.borrow_mut());
+                if known.replace(micros) != Some(micros) {
+                    let instant = DateTime::from_timestamp_micros(micros);
+                    json.clear();
+                    plain(
+                        instant.map_or_else(
+                            || micros.to_string(),
+                            |it| it.to_rfc3339_opts(SecondsFormat::AutoSi, true),
+                        ),
+                        json,
+                    );
+                }
+                out.extend_from_slice(json);
+            })
+        }
         DataType::List(_) => {
             let lists = array.as_list::<i32>();
             let write_item = value_writer(lists.values());

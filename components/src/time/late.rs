@@ -1,9 +1,12 @@
 //! Records that come after their results are final. They go to the stream `id.late`, or to the log.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use arrow::array::{AsArray, RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use arrow::datatypes::Int64Type;
-use orientstream_runtime::{Failure, Output};
+use orientstream_runtime::{Context, Failure, Output};
 
 use super::show_instant;
 use crate::dead_letters::{DeadLetters, Fault, Log, errors_shape};
@@ -12,6 +15,9 @@ use crate::shape::{Shape, WATERMARK};
 
 /// The number of the stream of late records, which must be the first that the stage `also_emits`.
 pub const LATE: usize = 2;
+
+/// A block with this many late records, and mostly those, points to input in the wrong order.
+const LATE_BEFORE_WARNING: usize = 10;
 
 /// The watermark by which each row of a block is judged.
 #[derive(Clone, Copy)]
@@ -38,13 +44,21 @@ pub struct LateRecords {
     letters: DeadLetters,
     /// `None` when the stream has a reader.
     log: Option<Log>,
+    context: Context,
+    warned: Arc<AtomicBool>,
 }
 
 impl LateRecords {
     /// For a stage that reads `shape`, and that `can_fail` so that places come along.
     pub fn new(opening: &Opening, shape: Shape) -> Self {
         let log = opening.wanted[LATE].is_empty().then(|| opening.late_log.clone());
-        Self { shape, letters: opening.dead_letters.clone(), log }
+        Self {
+            shape,
+            letters: opening.dead_letters.clone(),
+            log,
+            context: opening.context.clone(),
+            warned: Arc::default(),
+        }
     }
 
     pub fn report(&self, batch: &RecordBatch, rows: Vec<u32>, out: &mut Output) -> Result<(), Failure> {
@@ -52,6 +66,12 @@ impl LateRecords {
             return Ok(());
         }
         out.count_late(rows.len());
+        if rows.len() >= LATE_BEFORE_WARNING.max(batch.num_rows() / 2)
+            && !self.warned.swap(true, Ordering::Relaxed)
+        {
+            self.context.warn(&format!(
+"{} of {} records in a row are late and in no result. Sort the input by its event time, oldest first, or raise `max_delay`", rows.len(), batch.num_rows()));
+        }
         let Some(log) = &self.log else {
             out.emit_on(LATE, take_record_batch(batch, &UInt32Array::from(rows))?);
             return Ok(());

@@ -11,7 +11,8 @@ settings! {
     pub struct Sql {
         /// One SELECT over spouts and bolts, each named `id` or `id.stream`.
         query: String,
-        /// How long a join with no bound in time keeps a row. Left out, it keeps every row.
+        /// How long a join with no bound in time, or a deduplication by `PROCTIME()`, keeps a row. Left out,
+        /// they keep every row.
         ttl: Option<Placed<Period>>,
     }
 }
@@ -46,13 +47,19 @@ impl ComponentType for Sql {
         }
         let tables: Vec<_> = site.each_input()?.into_iter().map(|(_, inputs)| inputs).collect();
         let options = Options {
-            ttl: self.ttl.map(|ttl| ttl.value.0),
+            ttl: self.ttl.as_ref().map(|ttl| ttl.value.0),
             tick: component.common.tick.as_ref().map(|tick| tick.value.0),
         };
         let shapes: Vec<_> = tables.iter().map(|table| &table.shape).collect();
         let logical = Syntax::parse(&self.query).and_then(|syntax| Logical::new(syntax, &shapes));
         let added = logical.and_then(|logical| add_stages(site, &logical, tables, options));
-        added.map_err(|refusal| report(component, refusal, site.problems)).ok()
+        let uses_ttl = added.map_err(|refusal| report(component, refusal, site.problems)).ok()?;
+        if let Some(ttl) = self.ttl.filter(|_| !uses_ttl) {
+            let fix = "leave `ttl` out: it bounds only joins with no bound in time and deduplication by \
+                       PROCTIME(); to bound a GROUP BY, give it a window";
+            return site.refuse(ttl.place, "has a `ttl` that nothing in its query would use", fix);
+        }
+        Some(())
     }
 }
 

@@ -100,6 +100,7 @@ impl Compiled {
 /// The few rewrites that evaluation depends on. DataFusion's simplifier would fold constants with
 /// wrapping arithmetic.
 fn lower(node: Expr, schema: &DFSchema, context: &SimplifyContext) -> Result<Transformed<Expr>> {
+    check_date_pattern(&node, schema)?;
     Ok(Transformed::yes(match node {
         // Some functions, such as `coalesce`, exist only as their rewrites.
         Expr::ScalarFunction(ScalarFunction { func, args }) => match func.simplify(args, context)? {
@@ -122,6 +123,23 @@ fn lower(node: Expr, schema: &DFSchema, context: &SimplifyContext) -> Result<Tra
         }
         other => return Ok(Transformed::no(other)),
     }))
+}
+
+/// A pattern in another notation would come out as it is, for every record. `date_format` is an alias.
+fn check_date_pattern(node: &Expr, schema: &DFSchema) -> Result<()> {
+    if let Expr::ScalarFunction(call) = node
+        && call.name() == "to_char"
+        && let [value, Expr::Literal(pattern, _)] = &call.args[..]
+        && let Some(pattern) = pattern.try_as_str().flatten().filter(|it| !it.contains('%'))
+        // A duration's formats have names, such as 'pretty'.
+        && !matches!(value.get_type(schema)?, DataType::Duration(_))
+    {
+        return plan_err!(
+            "the date pattern '{pattern:.60}' has no `%`, so it would be the result itself; \
+             patterns are strftime's, so write '%Y-%m-%d %H:%M:%S' for 'yyyy-MM-dd HH:mm:ss'"
+        );
+    }
+    Ok(())
 }
 
 /// Some forms are evaluated with two copies of an operand, so nesting them doubles the work each time.

@@ -3,6 +3,7 @@
 mod catalog;
 mod compile;
 mod constants;
+mod hints;
 mod interval;
 mod panics;
 mod parse;

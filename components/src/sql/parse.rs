@@ -13,6 +13,7 @@ use datafusion_sql::sqlparser::tokenizer::Token;
 use orientstream_spec::manifest::{Place, Placed, suggest};
 
 use super::catalog::{CATALOG, parser_options};
+use super::hints::missing_function;
 use crate::plan::Site;
 use crate::shape::{Shape, find_name};
 
@@ -65,6 +66,9 @@ pub fn parse_expression(site: &mut Site, text: &Placed<String>, shape: &Shape) -
 
 /// DataFusion's message without its prefixes and its requests for bug reports.
 pub fn describe_error(error: &DataFusionError) -> String {
+    if let Some((cause, fix)) = missing_function(error) {
+        return format!("{cause}; {fix}");
+    }
     let message = error.find_root().message().to_string();
     let lines = message.lines().map(str::trim).take_while(|line| !line.starts_with("This issue was likely"));
     let text = lines.take(3).collect::<Vec<_>>().join(" ").replace("Utf8View", "string");

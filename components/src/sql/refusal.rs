@@ -9,6 +9,7 @@ use datafusion_sql::sqlparser::tokenizer::Span;
 use orientstream_spec::manifest::{Place, suggest};
 
 use super::describe_error;
+use super::hints::missing_function;
 
 #[derive(Clone, Debug)]
 pub struct Refusal {
@@ -72,6 +73,9 @@ impl From<DataFusionError> for Refusal {
         let error = error.iter().next().unwrap_or(&error);
         let span = error.diagnostic().and_then(|diagnostic| diagnostic.span);
         let at = span.and_then(|span| place(span.start.line, span.start.column));
+        if let Some((cause, fix)) = missing_function(error) {
+            return Self { at, message: format!("has SQL that cannot be used: {cause}"), fix };
+        }
         let general = || Self {
             at,
             message: format!("has SQL that cannot be used: {}", describe_error(error)),

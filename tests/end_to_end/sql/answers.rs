@@ -73,6 +73,8 @@ fn joins_that_only_add_rows() {
         SELECT a.id, b.id AS later FROM sales a JOIN sales b ON a.id + 1 = b.id AND a.shop = b.shop
         SELECT s.id, v.id AS visit FROM sales s JOIN visits v ON s.buyer = v.buyer AND v.ts BETWEEN s.ts - INTERVAL '5' SECOND AND s.ts
         SELECT s.id, v.id AS visit FROM sales s, visits v WHERE s.buyer = v.buyer AND s.ts < v.ts AND s.ts + INTERVAL '4' SECOND > v.ts
+        SELECT a.id, b.units FROM sales a JOIN sales b ON a.shop = b.shop AND a.ts = b.ts
+        SELECT a.id, b.units FROM sales a LEFT JOIN sales b ON a.shop = b.shop AND b.ts = a.ts AND b.units > 3
         SELECT s.id, page FROM sales s LEFT JOIN visits v ON s.buyer = v.buyer AND s.ts BETWEEN v.ts AND v.ts + INTERVAL '3' SECOND AND units > 1
         SELECT s.id, v.id AS visit FROM TABLE(TUMBLE(TABLE sales, DESCRIPTOR(ts), INTERVAL '10' SECOND)) s JOIN TABLE(TUMBLE(TABLE visits, DESCRIPTOR(ts), INTERVAL '10' SECOND)) v ON s.buyer = v.buyer AND s.window_start = v.window_start AND s.window_end = v.window_end
         SELECT s.id, s.window_end FROM TABLE(TUMBLE(TABLE sales, DESCRIPTOR(ts), INTERVAL '10' SECOND)) s LEFT JOIN TABLE(TUMBLE(TABLE visits, DESCRIPTOR(ts), INTERVAL '10' SECOND)) v ON s.buyer = v.buyer AND s.window_end = v.window_end WHERE v.id IS NULL
@@ -90,6 +92,7 @@ fn joins_that_update() {
         SELECT s.id FROM sales s LEFT JOIN buyers b ON s.buyer = b.buyer WHERE b.id IS NULL AND s.units < 4
         SELECT region, sum(amount) AS total FROM sales JOIN buyers USING (buyer) GROUP BY region
         SELECT region, count(*) AS n FROM sales LEFT JOIN buyers USING (buyer) GROUP BY region
+        SELECT s.id FROM sales s JOIN (SELECT ts, count(*) AS n FROM sales GROUP BY ts) t ON s.ts = t.ts
         SELECT b.id, n FROM buyers b JOIN (SELECT buyer, count(*) AS n FROM sales GROUP BY buyer) s ON b.buyer = s.buyer
         WITH totals AS (SELECT buyer, count(*) AS n FROM sales GROUP BY buyer) SELECT a.buyer, b.buyer AS peer FROM totals a JOIN totals b ON a.n = b.n WHERE a.buyer < 9";
     check(UPDATING, queries);

@@ -69,6 +69,8 @@ fn a_join_keeps_rows_only_as_long_as_its_conditions_need() {
     id_of(join, "over the whole history");
     id_of(&format!("{join} AND v.ts > s.ts"), "over the whole history");
     id_of(&format!("{join} WHERE v.ts BETWEEN s.ts - INTERVAL '1' MINUTE AND s.ts"), "-60s to 0s");
+    id_of(&format!("{join} AND v.ts = s.ts"), "0s to 0s");
+    id_of(&format!("{join} AND v.ts = s.ts + INTERVAL '2' SECOND"), "2s to 2s");
     let windows = |table| format!("TUMBLE(TABLE {table}, DESCRIPTOR(ts), INTERVAL '1' HOUR)");
     let query = format!(
         "SELECT s.id FROM {} s JOIN {} v USING (window_start, window_end)",

@@ -21,6 +21,30 @@ fn names_ignore_letter_case_and_keep_their_spelling() {
 }
 
 #[test]
+fn what_hints_and_notes_for_flink_users_say_is_so() {
+    let cases = [
+        ("CASE WHEN n > 1 THEN 1 ELSE 0 END", "1"),
+        ("n % 7", "2"),
+        ("EXTRACT(HOUR FROM t)", "10"),
+        ("EXTRACT(QUARTER FROM t) + EXTRACT(WEEK FROM t)", "10"),
+        ("CAST((t + INTERVAL '5' MINUTE) - t AS BIGINT) / 1000000", "300"),
+        (r"regexp_replace(s, '^.*?([0-9]+).*$', '\1')", "42"),
+        ("date_trunc('hour', t)", "2026-03-01T10:00:00"),
+        ("date_format(t, '%Y-%m-%d %H:%M:%S')", "2026-03-01 10:20:30"),
+        ("CAST(round(log(n)) AS INT)", "2"),
+        ("CAST(round(ln(n)) AS INT)", "5"),
+        ("EXTRACT(DOW FROM t)", "0"),
+    ];
+    let named = cases.iter().enumerate().map(|(at, (sql, _))| format!("CAST({sql} AS VARCHAR) AS c{at}"));
+    let query = format!(r#"SELECT {} FROM "in""#, named.collect::<Vec<_>>().join(", "));
+    let input = r#"{"n": 100, "t": "2026-03-01T10:20:30Z", "s": "shop 42 b"}"#;
+    let rows = transform("n: int64, t: timestamp, s: string", &bolt(&query), input).rows;
+    for (at, (sql, expected)) in cases.into_iter().enumerate() {
+        assert_eq!(rows[0][format!("c{at}")], expected, "{sql}");
+    }
+}
+
+#[test]
 fn an_overflow_is_a_dead_letter_and_never_wraps() {
     let input = json_lines(&[
         json!({"n": 2, "m": 2}),

@@ -41,6 +41,22 @@ const REFUSED: &str = "
     now() or random() | SELECT shop FROM sales GROUP BY shop HAVING max(ts) > now()
     not among the aggregates | SELECT median(^units) FROM sales
     overflow | SELECT 9223372036854775807 + 1 FROM sales
+    '%Y-%m-%d | SELECT DATE_FORMAT(^ts, 'yyyy-MM-dd') FROM sales
+    '%Y-%m-%d | SELECT to_char(^ts, 'YYYY') FROM sales
+    STATE_TTL hint | SELECT ^/*+ STATE_TTL('sales' = '1d') */ shop FROM sales GROUP BY shop
+    ORDER BY PROCTIME() | WITH t AS (SELECT * FROM sales QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY ts) = 1) SELECT * FROM TABLE(^TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR))
+    `<= N` | SELECT id FROM (SELECT id, ROW_NUMBER() OVER (ORDER BY ^amount) AS rn FROM sales) WHERE rn IN (1, 2)
+    CASE WHEN | SELECT ^IF(id > 1, 1, 0) FROM sales
+    a % b | SELECT ^MOD(id, 2) FROM sales
+    EXTRACT(HOUR FROM t) | SELECT ^HOUR(ts) FROM sales
+    add the value to GROUP BY | SELECT ^LISTAGG(shop, ',') FROM sales
+    parent.child | SELECT ^JSON_VALUE(shop, '$.a') FROM sales
+    AS BIGINT | SELECT ^TIMESTAMPDIFF(SECOND, ts, ts) FROM sales
+    t + INTERVAL | SELECT ^TIMESTAMPADD(MINUTE, 5, ts) FROM sales
+    regexp_replace | SELECT ^REGEXP_EXTRACT(shop, '[0-9]+') FROM sales
+    date_trunc | SELECT FLOOR(ts TO HOUR) FROM sales
+    Did you mean `upper` | SELECT ^uper(shop) FROM sales
+    see docs/sql.md | SELECT ^parse_url(shop) FROM sales
     not SQL | SELECT id FROM sales WHERE id = 1 ^2
     Did you mean `amount` | SELECT id, ^amonut FROM sales
     Did you mean `sales` | SELECT id FROM ^sale
@@ -82,6 +98,22 @@ fn each_is_refused_by_name_at_its_place() {
         }
     }
     assert!(faults.is_empty(), "{faults}");
+}
+
+#[test]
+fn a_ttl_is_refused_unless_an_operator_forgets_by_it() {
+    let scratch = Scratch::new();
+    let found = |query: &str| problems(&scratch, &manifest(&[query], |_| String::new(), "ttl: 1h"));
+    let join = "SELECT s.id FROM sales s JOIN visits v ON s.id = v.id";
+    assert_eq!(found(join), []);
+    assert_eq!(
+        found("SELECT id FROM sales QUALIFY ROW_NUMBER() OVER (PARTITION BY shop ORDER BY PROCTIME()) = 1"),
+        []
+    );
+    for query in ["SELECT shop, count(*) FROM sales GROUP BY shop", &format!("{join} AND s.ts = v.ts")] {
+        let found = found(query);
+        assert!(matches!(&found[..], [only] if only.message.contains("`ttl` that nothing")), "{found:?}");
+    }
 }
 
 #[test]

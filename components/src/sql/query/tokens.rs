@@ -4,7 +4,7 @@
 //! A new token takes the span of the one that it replaces, so messages point at what was written.
 
 use datafusion_sql::sqlparser::dialect::GenericDialect;
-use datafusion_sql::sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
+use datafusion_sql::sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use super::unsupported::other_table_function;
 use super::window_table::WindowKind;
@@ -22,6 +22,11 @@ pub fn tokens(sql: &str) -> Planned<Vec<TokenWithSpan>> {
         let at = start_of(Span::new(error.location, error.location));
         refuse(at, format!("has a query that is not SQL: {}", error.message), "check its quotes")
     })?;
+    if let Some(hint) = tokens.iter().find(|it| is_ttl_hint(&it.token)) {
+        let fix =
+            "leave it out; the bolt's `ttl` bounds joins and deduplication, and a window bounds a GROUP BY";
+        return refuse(start_of(hint.span), "uses a STATE_TTL hint, which is not supported", fix);
+    }
     tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
     check(&tokens)?;
     let mut at = 0;
@@ -30,6 +35,12 @@ pub fn tokens(sql: &str) -> Planned<Vec<TokenWithSpan>> {
         at += 1;
     }
     Ok(tokens)
+}
+
+/// Other hints only advise, but without this one state would grow unseen.
+fn is_ttl_hint(token: &Token) -> bool {
+    matches!(token, Token::Whitespace(Whitespace::MultiLineComment(text))
+        if text.starts_with('+') && text.to_uppercase().contains("STATE_TTL"))
 }
 
 fn check(tokens: &[TokenWithSpan]) -> Planned<()> {

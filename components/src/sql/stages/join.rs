@@ -11,7 +11,7 @@ use super::positions::{at, positional, positions, split, substituted};
 use super::relation::{Column, Names, Relation};
 use super::rows::balanced_conjunction;
 use super::within::within;
-use crate::joins::{Join, JoinKind, joined_shape};
+use crate::joins::{Join, JoinKind, Within, joined_shape};
 use crate::sql::column;
 use crate::sql::refusal::{Planned, place_of, refuse, unbuildable};
 
@@ -150,7 +150,8 @@ impl Planner<'_, '_> {
             ..left.clone()
         };
 
-        let (within, bound) = within(&left, &right, &on, &mut conditions, self.options.ttl);
+        let (within, bound) = within(&left, &right, &on, &keys, &mut conditions, self.options.ttl);
+        self.uses_ttl |= matches!(within, Within::History { ttl: Some(_) });
         let verb = if kind == JoinKind::Left { "LEFT JOIN" } else { "JOIN" };
         let does = format!("{verb} ON {} {bound}", both.show_conditions(&[&keys[..], &conditions].concat()));
         let condition = balanced_conjunction(&conditions).map(|it| both.value(&it));

@@ -41,24 +41,33 @@ struct Planner<'a, 'b> {
     site: &'a mut Site<'b>,
     logical: &'a Logical,
     options: Options,
+    /// Whether some operator forgets by [`Options::ttl`].
+    uses_ttl: bool,
     /// By source: the streams, and the WITH queries that are used more than once.
     shared: HashMap<usize, Relation>,
     operators: Vec<Operator>,
 }
 
-/// `tables` are the streams that the query reads, in the order of its sources.
-pub fn add_stages(site: &mut Site, logical: &Logical, tables: Vec<Inputs>, options: Options) -> Planned<()> {
+/// `tables` are the streams that the query reads, in the order of its sources. The result is whether
+/// some operator forgets by the `ttl`.
+pub fn add_stages(
+    site: &mut Site,
+    logical: &Logical,
+    tables: Vec<Inputs>,
+    options: Options,
+) -> Planned<bool> {
     let streams = logical.sources.iter().enumerate().filter_map(|(index, source)| match source {
         Source::Stream { name, .. } => Some((index, name)),
         Source::With { .. } => None,
     });
     let shared = streams.zip(tables).map(|((index, name), inputs)| (index, Relation::of_table(name, inputs)));
-    let mut planner = Planner { site, logical, options, shared: shared.collect(), operators: Vec::new() };
+    let mut planner =
+        Planner { site, logical, options, uses_ttl: false, shared: shared.collect(), operators: Vec::new() };
     let result = planner.lower(&logical.plan, Vec::new())?;
     planner.output(result)?;
     planner.name_operators();
     planner.publish_late_records();
-    Ok(())
+    Ok(planner.uses_ttl)
 }
 
 impl Planner<'_, '_> {

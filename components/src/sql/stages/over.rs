@@ -130,9 +130,17 @@ impl Planner<'_, '_> {
             input.show(&order.expr),
             shared.window_frame,
         );
-        let mut extended = self.operator("over", does, &[&input], |site| {
-            over.add(site, &input.inputs).map_err(unbuildable(blamed))
-        })?;
+        let may_be_top_n = functions.iter().any(|it| it.call.fun.name() == "row_number")
+            && time.is_some_and(|time| !input.inputs.shape.follows_watermark(time));
+        let explained = |error| {
+            let mut refusal = unbuildable(blamed)(error);
+            if may_be_top_n {
+                refusal.fix += "; for a top-N, bound the rank with `<= N`";
+            }
+            refusal
+        };
+        let mut extended =
+            self.operator("over", does, &[&input], |site| over.add(site, &input.inputs).map_err(explained))?;
         extended.columns.splice(..input.inputs.shape.columns().len(), input.columns);
         Ok(extended)
     }

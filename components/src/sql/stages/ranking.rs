@@ -103,6 +103,7 @@ impl Planner<'_, '_> {
         {
             let keep = if arrival.asc { Keep::First } else { Keep::Last };
             let stage = deduplicate_stage(&input.inputs, key, keep, self.options.ttl);
+            self.uses_ttl |= self.options.ttl.is_some();
             let kept = self.operator("deduplicate", does, &[&input], |site| Ok(site.add(stage)))?;
             return Ok(Relation {
                 columns: input.columns.into_iter().chain(rank(lit(1_i64))).collect(),

@@ -53,7 +53,9 @@ impl Planner<'_, '_> {
         if input.inputs.shape.key.is_some() {
             let message =
                 format!("gives {name} an updating table, but a closed window cannot take a row back");
-            return refuse(at, message, "make the windows first, and aggregate or rank afterwards");
+            let fix = "make the windows first, and aggregate or rank afterwards; to keep each key's first row, \
+                       deduplicate with ROW_NUMBER() OVER (PARTITION BY … ORDER BY PROCTIME()) = 1";
+            return refuse(at, message, fix);
         }
         if input.inputs.shape.names().any(|name| WINDOW_FIELDS.contains(&name)) {
             input = self.select(input)?;

@@ -20,10 +20,12 @@ struct Bounds {
 }
 
 /// The bound and its description. The conditions that it makes true are taken out of `conditions`.
+/// `equations` are those that `on` was made from.
 pub fn within(
     left: &Relation,
     right: &Relation,
     on: &[(Expr, Expr)],
+    equations: &[Expr],
     conditions: &mut Vec<Expr>,
     ttl: Option<Duration>,
 ) -> (Within, String) {
@@ -31,7 +33,13 @@ pub fn within(
         return (Within::Window, "within each window".to_owned());
     }
     let bounds_of = |condition: &Expr| Sides([left, right]).bounds(condition);
-    let all: Vec<Bounds> = conditions.iter().filter_map(bounds_of).collect();
+    // Equal times are an interval of no width, unless a table may take back a row of any age.
+    let can_forget = |it: &Bounds| {
+        let mut sides = [&left.inputs.shape, &right.inputs.shape].into_iter().zip(it.times);
+        sides.all(|(shape, time)| shape.key.is_none() && shape.follows_watermark(time))
+    };
+    let equal_times = equations.iter().filter_map(bounds_of).filter(can_forget);
+    let all: Vec<Bounds> = conditions.iter().filter_map(bounds_of).chain(equal_times).collect();
     for &Bounds { times, .. } in &all {
         let alike = || all.iter().filter(|other| other.times == times);
         let (lower, upper) =
@@ -84,6 +92,7 @@ impl Sides<'_> {
         // Now it reads `right time - left time  operator  gap`.
         let gap = left_shift - right_shift;
         let (lower, upper) = match operator {
+            Operator::Eq => (Some(gap), Some(gap)),
             Operator::Gt => (Some(gap + 1), None),
             Operator::GtEq => (Some(gap), None),
             Operator::Lt => (None, Some(gap - 1)),

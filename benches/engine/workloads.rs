@@ -91,17 +91,24 @@ pub fn run(scale: Scale) -> Vec<Figure> {
 
 impl Family {
     fn measure(&self, scale: Scale) -> Vec<Figure> {
-        let [small, large] = [1, 10].map(|times| {
+        let files = [1, 10].map(|times| {
             let scratch = Scratch::new();
             let size = match self.size {
                 Records(records) => format!("--count={}", scale.of(records) * times),
                 ScaleFactor(factor) => format!("--scale={}", (factor * scale.0).max(0.001) * times as f64),
             };
             self.inputs.iter().for_each(|(_, dataset)| generate(&scratch, dataset, &[&size]));
-            Vec::from_iter(self.topologies.iter().map(|(name, _)| self.run_one(&scratch, name)))
+            scratch
         });
-        let runs = self.topologies.iter().zip(small.iter().zip(&large));
-        runs.flat_map(|((name, state), (small, large))| figures(name, *state, small, large)).collect()
+        let compare = |(name, state): &(&str, State)| {
+            // A shared machine's speed drifts, so the small size is run on both sides of the large one.
+            let [mut small, large, again] = [0, 1, 0].map(|size| self.run_one(&files[size], name));
+            small.usage.cpu_seconds = small.usage.cpu_seconds.midpoint(again.usage.cpu_seconds);
+            small.usage.wall_seconds = small.usage.wall_seconds.midpoint(again.usage.wall_seconds);
+            small.usage.peak_mib = small.usage.peak_mib.midpoint(again.usage.peak_mib);
+            figures(name, *state, &small, &large)
+        };
+        self.topologies.iter().flat_map(compare).collect()
     }
 
     fn run_one(&self, scratch: &Scratch, name: &str) -> Run {

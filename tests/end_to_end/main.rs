@@ -1,6 +1,7 @@
 //! The product as a user meets it. These tests are one binary, because linking is the slow part.
 
 mod aggregate;
+mod alignment;
 mod bad_manifests;
 mod commands;
 mod dead_letters;

@@ -266,6 +266,9 @@ impl Flow {
         });
         node.estimate.observe(tally.busy_seconds, tally.records, emitted);
         for (order, marker) in outbox.watermarks {
+            if let Marker::Watermark { watermark, .. } = marker {
+                self.nodes[index].watermark = watermark;
+            }
             for node in
                 self.nodes.iter_mut().filter(|it| it.traits.event_time && it.event_time.follows(index))
             {

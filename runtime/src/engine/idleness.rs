@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::alignment::reader_of;
 use super::node::Node;
 use crate::{Read, SourceNews, Spout};
 
@@ -20,12 +21,6 @@ pub struct Idleness {
 impl Idleness {
     /// One for each operator that asks for news of `reader`.
     pub fn of(nodes: &[Node], reader: usize) -> Vec<Self> {
-        let spout_of = |mut node: usize| {
-            while let Some(input) = nodes[node].inputs.first() {
-                node = input.operator;
-            }
-            node
-        };
         let new = |listener: usize| {
             Some(Self {
                 listener,
@@ -35,7 +30,7 @@ impl Idleness {
                 told: Vec::new(),
             })
         };
-        (0..nodes.len()).filter(|node| spout_of(*node) == reader).filter_map(new).collect()
+        (0..nodes.len()).filter(|node| reader_of(nodes, *node) == reader).filter_map(new).collect()
     }
 
     /// What must be said before `read` goes on its way.

@@ -1,6 +1,7 @@
 //! The running topology. All of its bookkeeping is behind one lock, which is taken a few times a block
 //! and never while a bolt works.
 
+mod alignment;
 mod block;
 mod clock;
 mod event_time;
@@ -125,8 +126,8 @@ impl Engine {
         for kind in [PoolKind::Waiting, PoolKind::Computing] {
             self.staff(&mut state.pools[kind as usize], kind, caller == Some(kind))?;
         }
-        for (source, room) in state.sources.iter().zip(&self.room) {
-            if source.waiting_for_room && !state.flow.is_blocked(source.node, None) {
+        for (source, room) in self.room.iter().enumerate() {
+            if state.sources[source].waiting_for_room && !state.holds_back(source) {
                 room.notify_one();
             }
         }

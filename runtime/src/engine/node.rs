@@ -49,6 +49,8 @@ pub struct Node {
     /// The parallelism that it takes once its executors stand at one point.
     pub resizing_to: Option<usize>,
     pub finishing: bool,
+    /// The last that it has set.
+    pub watermark: Watermark,
     /// As it stands at the start.
     pub event_time: EventTime,
     pub estimate: Estimate,

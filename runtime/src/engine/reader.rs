@@ -7,6 +7,7 @@ use orientstream_spec::ibloc::Controller;
 use orientstream_spec::manifest::BlockInterval;
 
 use super::Engine;
+use super::alignment::Meeting;
 use super::block::{Age, Stamp};
 use super::idleness::Idleness;
 use super::node::Marker;
@@ -26,6 +27,9 @@ pub struct Source {
     /// Where reading goes on after the blocks cut so far.
     pub position: Position,
     pub reading: bool,
+    /// It is reading input that was there at the start.
+    pub bulk: bool,
+    pub meetings: Vec<Meeting>,
     pub waiting_for_room: bool,
 }
 
@@ -62,7 +66,8 @@ impl Engine {
             let state = self.state.lock();
             Idleness::of(&state.flow.nodes, state.sources[source].node)
         };
-        while let Some(cut) = self.wait_for_room(source, allowance) {
+        let inlet = spout.inlet();
+        while let Some(cut) = self.wait_for_room(source, allowance, inlet.arrivals(Instant::now()).bulk) {
             let read = spout.read(&cut)?;
             for idleness in &mut listeners {
                 self.announce(idleness.listener, idleness.news(spout, &read));
@@ -97,10 +102,11 @@ impl Engine {
     }
 
     /// `None` once the spout is to stop.
-    fn wait_for_room(&self, source: usize, allowance: usize) -> Option<Cut<'_>> {
+    fn wait_for_room(&self, source: usize, allowance: usize, bulk: bool) -> Option<Cut<'_>> {
         let mut state = self.state.lock();
+        state.sources[source].bulk = bulk;
         let node = state.sources[source].node;
-        while !self.stop_reading.is_requested() && state.flow.is_blocked(node, None) {
+        while !self.stop_reading.is_requested() && state.holds_back(source) {
             state.sources[source].waiting_for_room = true;
             state.flow.nodes[node].executors[0].blocked_since.get_or_insert_with(Instant::now);
             self.room[source].wait(&mut state);

@@ -8,6 +8,7 @@ use orientstream_spec::ibloc::{Budget, Controller};
 use orientstream_spec::{OperatorDescription, Role};
 use parking_lot::Mutex;
 
+use super::alignment::meetings;
 use super::event_time::EventTime;
 use super::flow::Flow;
 use super::node::{Counts, Node};
@@ -59,18 +60,22 @@ impl Engine {
         }
         let mut flow = Flow::new(nodes, budget, configuration.queue_bytes as usize, plan.key_groups);
         flow.advance(started)?;
+        let readers: Vec<usize> = spouts.iter().map(|(node, _)| *node).collect();
         let source = |(node, _): &(usize, _)| Source {
             node: *node,
             controller: Controller::new(budget.stage),
             interval: plan.block_interval,
             position: Default::default(),
             reading: true,
+            bulk: false,
+            meetings: meetings(&flow.nodes, &readers, *node),
             waiting_for_room: false,
         };
+        let sources = spouts.iter().map(source).collect();
         let state = State {
             flow,
             pools: Default::default(),
-            sources: spouts.iter().map(source).collect(),
+            sources,
             configuration,
             redeploys: Vec::new(),
             redeployed: false,
@@ -129,6 +134,7 @@ fn new_node(described: &OperatorDescription, traits: Traits, inputs: Vec<Input>)
         reached: Default::default(),
         resizing_to: None,
         finishing: false,
+        watermark: crate::Watermark::At(i64::MIN),
         event_time: Default::default(),
         estimate: Default::default(),
     }

@@ -23,7 +23,7 @@ pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
         overwrite: arguments.overwrite,
         state_dir: arguments.state_dir.clone(),
         other_outputs: report_file.map(Path::to_owned).into_iter().chain(state_files).collect(),
-        check_only: false,
+        ..Options::default()
     };
     let mut loaded = load(&arguments.manifest.manifest, &options).map_err(Exit::Manifest)?;
     loaded.plan.mode = arguments.tuning.unwrap_or(loaded.plan.mode);

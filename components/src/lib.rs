@@ -27,6 +27,6 @@ mod types;
 mod windows;
 
 pub use kafka::{Brokers, TopicName};
-pub use plan::{Explanation, Loaded, Options, Rejected, load, load_bytes};
+pub use plan::{Checkpoints, Explanation, Loaded, Options, Rejected, load, load_bytes};
 pub use reference::reference;
 pub use sinks::Publisher;

@@ -4,7 +4,7 @@ use std::any::Any;
 
 use arrow::array::RecordBatch;
 
-use crate::{Failure, Output, SourceNews};
+use crate::{Changes, Entry, Failure, Output, SourceNews};
 
 /// One executor's instance of an operator. Only one thread at a time calls it.
 pub trait Bolt: Send {
@@ -12,7 +12,7 @@ pub trait Bolt: Send {
     fn process(&mut self, input: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure>;
 
     /// Emits what it kept back after [`Output::hold`]. A sink is flushed after every run of blocks,
-    /// and what it was given must be visible to readers when this returns.
+    /// and what it was given must be visible to readers when this returns, unless it waits for a commit.
     fn flush(&mut self, _out: &mut Output) -> Result<(), Failure> {
         Ok(())
     }
@@ -34,6 +34,19 @@ pub trait Bolt: Send {
 
     /// The last call, after a flush.
     fn finish(&mut self, _ending: Ending, _out: &mut Output) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Writes what has changed since the last call or `restore`, in the groups that it now owns. Where
+    /// checkpoints are kept, an operator with a [`StateShape`](crate::StateShape) gets this call after the
+    /// flush at each barrier, and after `finish`. State that has no key belongs in group 0.
+    fn save(&mut self, _changes: &mut Changes) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Receives all the entries of one of its groups, in any order, before any other call. A tick follows,
+    /// at which it can set its timers again.
+    fn restore(&mut self, _group: usize, _entries: &[Entry]) -> Result<(), Failure> {
         Ok(())
     }
 

@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::Keeping;
+use crate::plan::component_of;
+
 /// Where a topology's warnings and alarms go, a line at a time.
 pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -21,13 +24,14 @@ pub struct Context {
     /// service gives up then, with any failure.
     pub abort: Stop,
     pub notify: Notify,
+    /// `None` where no checkpoints are kept, and so no changes need to be tracked.
+    pub keeping: Option<Keeping>,
 }
 
 impl Context {
     /// Tells the user of something that does not stop the topology.
     pub fn warn(&self, message: &str) {
-        let component = self.operator.split('/').next().unwrap_or_default();
-        (self.notify)(&format!("`{component}`: {message}"));
+        (self.notify)(&format!("`{}`: {message}", component_of(&self.operator)));
     }
 }
 

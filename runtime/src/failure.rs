@@ -4,24 +4,38 @@ use std::fmt;
 
 use arrow::error::ArrowError;
 
+use crate::plan::component_of;
+
 /// A message that says what went wrong and, where it can, what to do. The runtime adds the operator.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure(String);
+pub struct Failure {
+    message: String,
+    lasting: bool,
+}
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), lasting: false }
+    }
+
+    /// One that a restart would only meet again, because it takes the user to mend it.
+    pub fn lasting(message: impl Into<String>) -> Self {
+        Self { message: message.into(), lasting: true }
+    }
+
+    pub fn is_lasting(&self) -> bool {
+        self.lasting
     }
 
     /// Names the component that `operator` belongs to.
     pub(crate) fn within(self, operator: &str) -> Self {
-        Self(format!("`{}`: {}", operator.split('/').next().unwrap_or_default(), self.0))
+        Self { message: format!("`{}`: {}", component_of(operator), self.message), ..self }
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.write_str(&self.message)
     }
 }
 
@@ -29,6 +43,6 @@ impl std::error::Error for Failure {}
 
 impl From<ArrowError> for Failure {
     fn from(error: ArrowError) -> Self {
-        Self(format!("a fault in OrientStream itself, please report it: {error}"))
+        Self::new(format!("a fault in OrientStream itself, please report it: {error}"))
     }
 }

@@ -1,6 +1,8 @@
 //! Runs a DAG of operators over Arrow blocks. It knows no concrete component.
 
 mod bolt;
+mod checkpoint;
+mod commit;
 mod context;
 mod engine;
 mod failure;
@@ -8,15 +10,18 @@ mod keys;
 mod output;
 mod plan;
 mod spout;
+mod state;
 mod system;
 mod topology;
 
 pub use bolt::{Bolt, Ending, GroupState};
+pub use commit::{CheckpointId, Committer, Decider, Keeping, OpenDecider, OpenedDecider, Resumed, Visible};
 pub use context::{Context, Notify, Stop};
 pub use failure::Failure;
 pub use keys::{Grouped, Keys, hash_key, key_group};
 pub use output::{Output, Watermark};
 pub use plan::{Body, Input, MakeBolt, OpenBolt, OpenSpout, Operator, Plan, Route, Traits};
 pub use spout::{Arrivals, Cut, Inlet, Position, Read, SourceBlock, SourceNews, Spout};
+pub use state::{Changes, Entry, Facet, GroupChanges, SharedState, StateShape};
 pub use system::machine;
 pub use topology::{Handle, Outcome, Topology};

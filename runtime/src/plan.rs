@@ -1,5 +1,6 @@
 //! A DAG that is ready to run. Making one touches nothing outside the process.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use orientstream_spec::manifest::BlockInterval;
@@ -8,7 +9,7 @@ use orientstream_spec::{
     WindowShape,
 };
 
-use crate::{Bolt, Context, Failure, Spout};
+use crate::{Bolt, Context, Failure, OpenDecider, SharedState, Spout, StateShape, Visible};
 
 /// Opens a source. It is called once, when the topology starts.
 pub type OpenSpout = Box<dyn FnOnce(&Context) -> Result<Box<dyn Spout>, Failure> + Send>;
@@ -26,6 +27,11 @@ pub struct Plan {
     pub machine: Machine,
     pub block_interval: BlockInterval,
     pub key_groups: usize,
+    /// `None` to derive it from the SLO.
+    pub checkpoint_interval: Option<Duration>,
+    /// For the sinks that are [`Visible::InTransaction`].
+    pub decider: Option<OpenDecider>,
+    pub shared_state: Option<Arc<dyn SharedState>>,
     /// Every operator comes after its inputs.
     pub operators: Vec<Operator>,
 }
@@ -36,7 +42,14 @@ pub struct Operator {
     pub inputs: Vec<Input>,
     pub bounds: Bounds,
     pub traits: Traits,
+    /// `None` if it leaves nothing in a checkpoint.
+    pub state: Option<StateShape>,
     pub body: Body,
+}
+
+/// The component that an operator belongs to: `counts` for `counts/combine`.
+pub(crate) fn component_of(operator: &str) -> &str {
+    operator.split('/').next().unwrap_or_default()
 }
 
 pub enum Body {
@@ -68,6 +81,10 @@ pub struct Traits {
     pub window: Option<WindowShape>,
     /// Records a second that it never exceeds.
     pub max_rate: Option<f64>,
+    /// For a sink.
+    pub visible: Visible,
+    /// For a spout: what it has read cannot be read again, so a restart would lose it.
+    pub reads_once: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -128,7 +145,7 @@ impl Operator {
             routing,
             bounds: self.bounds,
             waits: self.traits.waits || role == Role::Reader,
-            holds: self.traits.holds,
+            holds: self.traits.holds || self.traits.visible != Visible::AtOnce,
             max_rate: self.traits.max_rate,
             window: self.traits.window,
         }

@@ -5,10 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
+use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Stop};
 
 pub trait Spout: Send {
+    /// Where it stands before the first `read`, resumed or not. The first checkpoint stores this.
+    fn starting_position(&self) -> Position {
+        Position::default()
+    }
+
     /// Waits for the next block. It returns soon after `cut.stop` is requested, handing over any
     /// records that it has gathered.
     fn read(&mut self, cut: &Cut) -> Result<Read, Failure>;
@@ -64,12 +70,26 @@ pub struct SourceBlock {
     pub batch: RecordBatch,
     /// When its oldest and its newest record became available.
     pub available: (Instant, Instant),
-    /// Where reading goes on after this block. Partitions left out have not moved.
+    /// Where reading goes on after this block. What is left out has not moved.
     pub position: Position,
 }
 
-/// The next offset to read, by partition.
-pub type Position = BTreeMap<u32, u64>;
+/// Where a spout stands. It is stored with each checkpoint, so it is small and holds no secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    /// The next offset to read, by partition.
+    pub offsets: BTreeMap<u32, u64>,
+    /// Whatever else the spout needs to find its place.
+    pub detail: Option<serde_json::Value>,
+}
+
+impl Position {
+    /// Takes in what a later position says, and keeps what that leaves out.
+    pub(crate) fn advance(&mut self, later: Position) {
+        self.offsets.extend(later.offsets);
+        self.detail = later.detail.or(self.detail.take());
+    }
+}
 
 pub trait Inlet: Send + Sync {
     /// Must not block.

@@ -1,6 +1,6 @@
 //! The stages planned so far, and their translation into what the runtime runs.
 
-use orientstream_runtime::{Body, Context, Input, Operator};
+use orientstream_runtime::{Body, Context, Facet, Input, Operator, StateShape};
 use orientstream_spec::Bounds;
 use orientstream_spec::manifest::{Problems, Secrets, Section};
 
@@ -71,11 +71,34 @@ impl Graph {
         wanted
     }
 
-    pub fn into_operators(self, secrets: &Secrets, log: &Log) -> Vec<Operator> {
-        let (places, wanted) = (Places::default(), self.wanted());
+    /// For each stage, the nearest ones with state whose updating streams reach it.
+    fn updated_by(&self) -> Vec<Vec<usize>> {
+        let mut all: Vec<Vec<usize>> = Vec::new();
+        for Planned { stage, .. } in &self.stages {
+            let updating = stage.feeds.iter().filter(|feed| feed.stream.shape.key.is_some());
+            let sources = updating.flat_map(|feed| match feed.stream.stage {
+                source if self.stages[source].stage.stateful => vec![source],
+                source => all[source].clone(),
+            });
+            all.push(sources.collect());
+        }
+        all
+    }
+
+    pub fn into_operators(self, secrets: &Secrets, log: &Log, places: &Places) -> Vec<Operator> {
+        let (wanted, mut updated_by) = (self.wanted(), self.updated_by().into_iter());
         let late_log = log.beside("late-records.jsonl");
         let operator =
             |(Planned { id, component, section, bounds, stage, .. }, wanted): (Planned, Wanted)| {
+                let follows = updated_by.next().filter(|_| stage.stateful).unwrap_or_default();
+                let facet = |(name, value): (&str, String)| Facet {
+                    name: name.to_owned(),
+                    value: secrets.mask(&value),
+                };
+                let state = stage.facets.map(|facets| StateShape {
+                    facets: facets(&wanted).into_iter().map(facet).collect(),
+                    follows,
+                });
                 let log = wanted[ERRORS].is_empty().then(|| log.clone());
                 let dead_letters =
                     DeadLetters { component, places: places.clone(), secrets: secrets.clone(), log };
@@ -107,6 +130,7 @@ impl Graph {
                     inputs: inputs.collect(),
                     bounds,
                     traits: stage.traits,
+                    state,
                     body,
                 }
             };

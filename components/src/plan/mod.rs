@@ -23,6 +23,7 @@ pub use site::{Inputs, Site, natural_route};
 pub use stage::{Opening, Scaling, Stage, Stream, passing_all, passing_origin};
 
 use crate::dead_letters::Log;
+use crate::places::Places;
 
 /// What the command line adds to a manifest.
 #[derive(Clone, Debug, Default)]
@@ -33,10 +34,22 @@ pub struct Options {
     pub overwrite: bool,
     /// Where unrouted dead letters are kept.
     pub state_dir: Option<PathBuf>,
+    pub checkpoints: Checkpoints,
     /// Files that the caller writes itself, and that no component may use.
     pub other_outputs: Vec<PathBuf>,
     /// Only the manifest is being checked, so its inputs need not exist and its outputs may.
     pub check_only: bool,
+}
+
+/// What the run has for checkpoints.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Checkpoints {
+    #[default]
+    NotKept,
+    /// They are kept, and there is none yet.
+    Fresh,
+    /// It resumes one.
+    Stored,
 }
 
 pub struct Loaded {
@@ -142,7 +155,10 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
         machine,
         block_interval: policy.block_interval(),
         key_groups: policy.key_groups() as usize,
-        operators: graph.into_operators(&manifest.secrets, &log),
+        checkpoint_interval: policy.checkpoint_interval().map(|interval| interval.value),
+        decider: None,
+        shared_state: None,
+        operators: graph.into_operators(&manifest.secrets, &log, &Places::default()),
     };
     Ok(Loaded { plan, explanation, secrets: manifest.secrets })
 }

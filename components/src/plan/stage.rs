@@ -59,6 +59,8 @@ impl Opening<'_> {
 
 type Open<T> = Box<dyn FnOnce(&Opening) -> Result<T, Failure> + Send>;
 
+type Facets = Box<dyn FnOnce(&[Vec<bool>]) -> Vec<(&'static str, String)> + Send>;
+
 pub(super) enum Work {
     Reader(Open<Box<dyn Spout>>),
     Bolt(Open<MakeBolt>),
@@ -82,6 +84,7 @@ pub struct Stage {
     pub(super) outlets: Vec<Outlet>,
     pub(super) can_fail: bool,
     pub(super) stateful: bool,
+    pub(super) facets: Option<Facets>,
     pub(super) work: Work,
     pub traits: Traits,
     pub scaling: Scaling,
@@ -98,6 +101,7 @@ impl Stage {
             outlets,
             can_fail: false,
             stateful: false,
+            facets: None,
             work,
             traits,
             scaling,
@@ -199,6 +203,17 @@ impl Stage {
     /// Says that it keeps state by key group, and so needs its blocks in order.
     pub fn stateful(mut self) -> Self {
         (self.stateful, self.traits.ordered) = (true, true);
+        self
+    }
+
+    /// Says that it leaves something in checkpoints, and names all that this depends on, such as its `key`.
+    /// `facets` gets [`Opening::wanted`]. Their text is stored, compared when resuming and shown to the user,
+    /// so it must not change with a release or with an edit that leaves the state right.
+    pub fn keeps(
+        mut self,
+        facets: impl FnOnce(&[Vec<bool>]) -> Vec<(&'static str, String)> + Send + 'static,
+    ) -> Self {
+        self.facets = Some(Box::new(facets));
         self
     }
 

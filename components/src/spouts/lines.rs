@@ -96,7 +96,7 @@ impl LineSpout {
             Some(due) if self.source.is_live() => (due.0.max(read_at.0), due.1.max(read_at.1)),
             due => due.unwrap_or(read_at),
         };
-        Some(SourceBlock { batch: block.gathered.into_block(), available, position: Position::new() })
+        Some(SourceBlock { batch: block.gathered.into_block(), available, position: Position::default() })
     }
 
     /// Sleeps until a block is due, and returns how many records are. `None` once the schedule has ended.

@@ -130,8 +130,8 @@ impl Engine {
             return Ok(());
         }
         let (node, records) = (state.sources[source].node, block.batch.num_rows());
-        state.moved_since_barrier |= !block.position.is_empty();
-        state.sources[source].position.extend(block.position);
+        state.moved_since_barrier |= !block.position.offsets.is_empty();
+        state.sources[source].position.advance(block.position);
         let mut outbox = state.flow.outbox(node);
         if records > 0 {
             let age = Age { oldest: block.available.0, newest: block.available.1, records: records as f64 };

@@ -28,6 +28,7 @@ impl Engine {
             key_groups: plan.key_groups,
             abort: abort.clone(),
             notify: notify.clone(),
+            keeping: None,
         };
         let (mut nodes, mut spouts, mut bolts) = (Vec::<Node>::new(), Vec::new(), Vec::new());
         for (index, (operator, described)) in

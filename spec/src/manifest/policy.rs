@@ -19,6 +19,8 @@ settings! {
         slo: Option<SloSettings>,
         /// What a crash may do to results.
         pub guarantee: Option<Placed<Guarantee>>,
+        /// How often state is stored.
+        checkpoints: Option<CheckpointSettings>,
         /// How spouts cut blocks.
         blocks: Option<BlockSettings>,
         /// What the sidecar may do.
@@ -35,6 +37,15 @@ settings! {
         latency: Placed<Period> = "1s",
         /// The input rate that it must be able to sustain, even while less arrives.
         throughput: Option<Rate>,
+    }
+}
+
+settings! {
+    /// How often state is stored.
+    struct CheckpointSettings {
+        /// The time between checkpoints. `auto` takes it from the SLO where output waits for them, and is
+        /// otherwise a second.
+        interval: Placed<BlockInterval> = "auto",
     }
 }
 
@@ -121,6 +132,14 @@ impl Policy {
 
     pub fn block_interval(&self) -> BlockInterval {
         self.blocks.as_ref().map_or(BlockInterval::Auto, |blocks| blocks.interval.value)
+    }
+
+    /// `None` for `auto`.
+    pub fn checkpoint_interval(&self) -> Option<Placed<Duration>> {
+        match self.checkpoints.as_ref()?.interval {
+            Placed { value: BlockInterval::Fixed(value), place } => Some(Placed { value, place }),
+            _ => None,
+        }
     }
 
     pub fn key_groups(&self) -> u32 {

@@ -23,6 +23,7 @@ impl Publisher {
             key_groups: 1,
             abort: Stop::default(),
             notify,
+            keeping: None,
         };
         Ok(Self { producer: Producer::open(topic, &context)?, deliveries: Arc::default() })
     }

@@ -7,12 +7,13 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orientstream_runtime::{Failure, Position};
+use orientstream_runtime::Failure;
 use rdkafka::bindings as native;
 use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
+use super::Offsets;
 use crate::kafka::{OPEN_TIMEOUT, Topic};
 
 /// The client keeps a few hundred bytes beside each record, which its limit in bytes leaves out.
@@ -72,7 +73,7 @@ impl Consumer {
         Ok(Self { records, commit_replies, client, topic: topic.name.clone() })
     }
 
-    fn list(&self, position: &Position) -> KafkaResult<TopicPartitionList> {
+    fn list(&self, position: &Offsets) -> KafkaResult<TopicPartitionList> {
         let mut list = TopicPartitionList::with_capacity(position.len());
         for (partition, offset) in position {
             list.add_partition_offset(&self.topic, *partition as i32, Offset::Offset(*offset as i64))?;
@@ -81,15 +82,15 @@ impl Consumer {
     }
 
     /// Starts to fetch more partitions.
-    pub fn assign(&self, from: &Position) -> KafkaResult<()> {
+    pub fn assign(&self, from: &Offsets) -> KafkaResult<()> {
         self.client.incremental_assign(&self.list(from)?)
     }
 
     /// The group's offsets, for those of the first `partitions` that have one.
-    pub fn committed(&self, partitions: u32) -> KafkaResult<Position> {
+    pub fn committed(&self, partitions: u32) -> KafkaResult<Offsets> {
         let mut asked = TopicPartitionList::new();
         asked.add_partition_range(&self.topic, 0, partitions as i32 - 1);
-        let mut position = Position::new();
+        let mut position = Offsets::new();
         for answer in self.client.committed_offsets(asked, 2 * OPEN_TIMEOUT)?.elements() {
             answer.error()?;
             if let Offset::Offset(offset) = answer.offset() {
@@ -100,7 +101,7 @@ impl Consumer {
     }
 
     /// Sends a commit, whose result comes from [`Consumer::commit_reply`].
-    pub fn send_commit(&self, position: &Position) -> Result<(), RDKafkaErrorCode> {
+    pub fn send_commit(&self, position: &Offsets) -> Result<(), RDKafkaErrorCode> {
         let list = self.list(position).map_err(|_| RDKafkaErrorCode::InvalidArgument)?;
         let handle = self.client.client().native_ptr();
         // SAFETY: the client, the list and the queue are alive, and librdkafka copies the list.

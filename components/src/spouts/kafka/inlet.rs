@@ -7,6 +7,7 @@ use orientstream_runtime::{Arrivals, Context, Inlet, Position};
 use parking_lot::Mutex;
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::Offsets;
 use super::consumer::Consumer;
 use super::ledger::Ledger;
 
@@ -28,7 +29,7 @@ pub struct KafkaInlet {
 #[derive(Default)]
 struct Commits {
     /// The last commit, unless it failed.
-    sent: Option<(Position, Instant)>,
+    sent: Option<(Offsets, Instant)>,
     /// Only one is on its way at a time, so that a late one cannot move the offsets back.
     awaited: bool,
     failing: bool,
@@ -79,7 +80,7 @@ impl Inlet for KafkaInlet {
         self.ledger.lock().arrivals()
     }
 
-    fn commit(&self, position: &Position, last: bool) {
+    fn commit(&self, Position { offsets: position, .. }: &Position, last: bool) {
         self.tell_of_nulls(last);
         let deadline = Instant::now() + if last { LAST_COMMIT_TIMEOUT } else { Duration::ZERO };
         let mut commits = self.commits.lock();

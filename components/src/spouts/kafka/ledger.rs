@@ -6,7 +6,9 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use orientstream_runtime::{Arrivals, Position};
+use orientstream_runtime::Arrivals;
+
+use super::Offsets;
 
 /// A long backlog keeps its times more coarsely, and not in more memory.
 const MOST_MARKS: usize = 512;
@@ -63,7 +65,7 @@ impl Ledger {
     }
 
     /// Where reading goes on, in the partitions from `first` on.
-    pub fn position_from(&self, first: usize) -> Position {
+    pub fn position_from(&self, first: usize) -> Offsets {
         (0..).zip(&self.partitions).skip(first).map(|(number, partition)| (number, partition.next)).collect()
     }
 
@@ -91,7 +93,7 @@ impl Ledger {
     }
 
     /// Notes a block of `records` after which reading goes on at `position`.
-    pub fn note_read(&mut self, position: &Position, records: usize) {
+    pub fn note_read(&mut self, position: &Offsets, records: usize) {
         for (&number, &next) in position {
             let partition = &mut self.partitions[number as usize];
             self.offsets_read += next.saturating_sub(partition.next) as f64;

@@ -7,6 +7,8 @@ mod ledger;
 mod reader;
 mod watcher;
 
+use std::collections::BTreeMap;
+
 use orientstream_spec::manifest::{Key, Placed};
 use orientstream_spec::{choice_setting, settings};
 
@@ -16,6 +18,9 @@ use crate::plan::{Site, Stage};
 use crate::registry::ComponentType;
 use crate::time::{EventTime, add_event_time};
 use crate::types::Fields;
+
+/// The next offset to read, by partition.
+type Offsets = BTreeMap<u32, u64>;
 
 settings! {
     /// Reads the committed records of every partition of a Kafka topic.

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use rdkafka::Offset;
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::Offsets;
 use super::Start;
 use super::consumer::{Consumer, Event, Fetched};
 use super::inlet::KafkaInlet;
@@ -73,7 +74,7 @@ impl Reader {
         let (probe, layout) = Probe::open(&topic, context)?;
         let consumer = Arc::new(Consumer::new(&topic, &group, buffer_bytes(context))?);
         let committed = match start {
-            Start::Earliest | Start::Latest => Position::new(),
+            Start::Earliest | Start::Latest => Offsets::new(),
             Start::Group => consumer.committed(layout.partitions).map_err(|error| {
                 Failure::new(format!(
                     "{} does not give the offsets of group `{group}`: {error}",
@@ -249,7 +250,7 @@ impl Spout for Reader {
             bytes: 0,
         };
         let available = self.fill(&mut block, cut)?;
-        let mut position = Position::new();
+        let mut position = Offsets::new();
         for (partition, cursor) in (0..).zip(&mut self.cursors) {
             cursor.just_read = cursor.span.take().is_some();
             if cursor.reported.replace(cursor.next) != Some(cursor.next) {
@@ -264,7 +265,11 @@ impl Spout for Reader {
         let mut ledger = self.inlet.ledger.lock();
         ledger.note_read(&position, block.places.len());
         ledger.nulls += values.null_count() as u64;
-        Ok(Read::Block(SourceBlock { batch: raw_block(block.places, values), available, position }))
+        Ok(Read::Block(SourceBlock {
+            batch: raw_block(block.places, values),
+            available,
+            position: Position { offsets: position, detail: None },
+        }))
     }
 
     fn idle_partitions(&self, after: Duration) -> Option<Vec<(u64, bool)>> {

@@ -1,0 +1,3 @@
+//! Checkpoints in an object store.
+
+pub mod section;

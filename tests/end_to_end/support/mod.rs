@@ -7,6 +7,7 @@ pub mod http;
 pub mod in_process;
 mod manifests;
 mod process;
+pub mod resuming;
 mod rows;
 mod scratch;
 

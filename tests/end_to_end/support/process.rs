@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -69,7 +70,13 @@ impl Running {
 
     /// Waits for it to end by itself. Standard input is left as it is.
     #[track_caller]
-    pub fn wait(mut self) -> Finished {
+    pub fn wait(self) -> Finished {
+        self.wait_unless_killed().expect("it was killed")
+    }
+
+    /// `None` if `kill -9` ended it.
+    #[track_caller]
+    pub fn wait_unless_killed(mut self) -> Option<Finished> {
         let deadline = Instant::now() + PATIENCE;
         while !self.has_ended() {
             assert!(Instant::now() < deadline, "it did not end in {PATIENCE:?}:\n{}", self.stderr());
@@ -79,8 +86,11 @@ impl Running {
         let [stdout, stderr] = [&self.stdout, &self.stderr]
             .map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned());
         assert!(!stderr.contains("panicked at"), "it panicked:\n{stderr}");
-        let Some(code) = status.code() else { panic!("it was killed ({status}):\n{stderr}") };
-        Finished { code, stdout, stderr }
+        if status.signal() == Some(Signal::KILL.as_raw()) {
+            return None;
+        }
+        let Some(code) = status.code() else { panic!("it crashed ({status}):\n{stderr}") };
+        Some(Finished { code, stdout, stderr })
     }
 }
 

@@ -22,6 +22,7 @@ mod shape;
 mod sinks;
 mod spouts;
 mod sql;
+mod stored;
 mod time;
 mod types;
 mod windows;

@@ -6,6 +6,9 @@ use arrow::array::{Array, ArrayRef, ArrowNativeTypeOp, AsArray, BooleanArray, In
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Int64Type};
 use orientstream_runtime::Failure;
 
+use super::number::Number;
+use crate::stored::{put, take};
+
 /// Rows of a block, each with the entry that it belongs to.
 pub struct Updates<'a> {
     pub rows: &'a [u32],
@@ -88,6 +91,12 @@ pub trait Accumulator: Send {
 
     fn results(&self, entries: &[u32]) -> Result<ArrayRef, Failure>;
 
+    /// Appends all that an entry holds, in a form that says where it ends.
+    fn save(&self, entry: usize, out: &mut Vec<u8>);
+
+    /// Takes what `save` wrote off the front of `input`, into an entry that is as new.
+    fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure>;
+
     fn bytes(&self) -> usize;
 }
 
@@ -142,6 +151,15 @@ impl Accumulator for Counts {
         Ok(Arc::new(Int64Array::from_iter_values(entries.iter().map(|entry| self.counts[*entry as usize]))))
     }
 
+    fn save(&self, entry: usize, out: &mut Vec<u8>) {
+        put(out, &self.counts[entry]);
+    }
+
+    fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure> {
+        self.counts[entry] = take(input)?;
+        Ok(())
+    }
+
     fn bytes(&self) -> usize {
         self.counts.capacity() * size_of::<i64>()
     }
@@ -154,14 +172,14 @@ struct Sums<I: ArrowPrimitiveType, S: ArrowPrimitiveType> {
     widen: fn(I::Native) -> S::Native,
 }
 
-pub fn sums<I: ArrowPrimitiveType, S: ArrowPrimitiveType>(
+pub fn sums<I: ArrowPrimitiveType, S: ArrowPrimitiveType<Native: Number>>(
     kind: DataType,
     widen: fn(I::Native) -> S::Native,
 ) -> Box<dyn Accumulator> {
     Box::new(Sums::<I, S> { sums: Vec::new(), kind, widen })
 }
 
-impl<I: ArrowPrimitiveType, S: ArrowPrimitiveType> Accumulator for Sums<I, S> {
+impl<I: ArrowPrimitiveType, S: ArrowPrimitiveType<Native: Number>> Accumulator for Sums<I, S> {
     fn resize(&mut self, entries: usize) {
         fit(&mut self.sums, entries);
     }
@@ -207,6 +225,17 @@ impl<I: ArrowPrimitiveType, S: ArrowPrimitiveType> Accumulator for Sums<I, S> {
         Ok(Arc::new(sums.collect::<PrimitiveArray<S>>().with_data_type(self.kind.clone())))
     }
 
+    fn save(&self, entry: usize, out: &mut Vec<u8>) {
+        let (sum, count) = self.sums[entry];
+        put(out, &(sum.stored(), count));
+    }
+
+    fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure> {
+        let (sum, count) = take(input)?;
+        self.sums[entry] = (Number::restored(sum), count);
+        Ok(())
+    }
+
     fn bytes(&self) -> usize {
         self.sums.capacity() * size_of::<(S::Native, i64)>()
     }
@@ -218,7 +247,10 @@ struct Extremes<T: ArrowPrimitiveType> {
     largest: bool,
 }
 
-pub fn extremes<T: ArrowPrimitiveType>(kind: DataType, largest: bool) -> Box<dyn Accumulator> {
+pub fn extremes<T: ArrowPrimitiveType<Native: Number>>(
+    kind: DataType,
+    largest: bool,
+) -> Box<dyn Accumulator> {
     Box::new(Extremes::<T> { best: Vec::new(), kind, largest })
 }
 
@@ -231,7 +263,7 @@ impl<T: ArrowPrimitiveType> Extremes<T> {
     }
 }
 
-impl<T: ArrowPrimitiveType> Accumulator for Extremes<T> {
+impl<T: ArrowPrimitiveType<Native: Number>> Accumulator for Extremes<T> {
     fn resize(&mut self, entries: usize) {
         fit(&mut self.best, entries);
     }
@@ -255,6 +287,15 @@ impl<T: ArrowPrimitiveType> Accumulator for Extremes<T> {
     fn results(&self, entries: &[u32]) -> Result<ArrayRef, Failure> {
         let best: PrimitiveArray<T> = entries.iter().map(|entry| self.best[*entry as usize]).collect();
         Ok(Arc::new(best.with_data_type(self.kind.clone())))
+    }
+
+    fn save(&self, entry: usize, out: &mut Vec<u8>) {
+        put(out, &self.best[entry].map(Number::stored));
+    }
+
+    fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure> {
+        self.best[entry] = take::<Option<_>>(input)?.map(Number::restored);
+        Ok(())
     }
 
     fn bytes(&self) -> usize {

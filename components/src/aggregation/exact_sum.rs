@@ -8,6 +8,7 @@ use arrow::datatypes::Float64Type;
 use orientstream_runtime::Failure;
 
 use super::accumulators::{Accumulator, Updates, argument, fit};
+use crate::stored::{put, take};
 
 /// Larger values are added up apart and scaled down, so that no partial sum overflows.
 const HUGE: f64 = 1e250;
@@ -83,6 +84,17 @@ impl Accumulator for ExactSums {
 
     fn results(&self, entries: &[u32]) -> Result<ArrayRef, Failure> {
         Ok(Arc::new(entries.iter().map(|entry| self.0[*entry as usize].value()).collect::<Float64Array>()))
+    }
+
+    fn save(&self, entry: usize, out: &mut Vec<u8>) {
+        let Sum { values, unbounded, parts } = &self.0[entry];
+        put(out, &(values, unbounded, parts));
+    }
+
+    fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure> {
+        let (values, unbounded, parts) = take(input)?;
+        self.0[entry] = Sum { values, unbounded, parts };
+        Ok(())
     }
 
     fn bytes(&self) -> usize {

@@ -6,8 +6,9 @@ use arrow::datatypes::{
 };
 
 use super::accumulators::{Accumulator, Counts, extremes, sums};
+use super::distinct::DistinctCounts;
 use super::multiset::Multisets;
-use super::sketches::{DistinctCounts, Percentiles};
+use super::percentiles::Percentiles;
 use super::spread::Spreads;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

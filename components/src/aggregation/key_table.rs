@@ -38,6 +38,12 @@ pub struct KeyTable {
 }
 
 impl KeyTable {
+    /// Makes room for this many more keys.
+    pub fn reserve(&mut self, more: usize) {
+        self.keys.reserve(more);
+        self.index.reserve(more, |entry| hash_key(self.keys[*entry as usize].bytes()));
+    }
+
     /// The entry of `key`, which is added if it is new. `hash` is its [`hash_key`].
     #[inline]
     pub fn entry(&mut self, key: &[u8], hash: u64) -> u32 {

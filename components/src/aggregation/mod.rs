@@ -6,6 +6,7 @@
 
 mod accumulators;
 mod combiner;
+mod distinct;
 mod exact_sum;
 mod fold;
 mod functions;
@@ -13,8 +14,10 @@ mod key_table;
 mod keyed;
 mod lowering;
 mod multiset;
+mod number;
+mod percentiles;
 mod running;
-mod sketches;
+mod sortable;
 mod spread;
 mod table;
 

@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, new_null_array};
+use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::DataType;
-use arrow::row::{RowConverter, SortField};
 use orientstream_runtime::Failure;
 
 use super::accumulators::{Accumulator, Updates, argument, fit};
 use super::fold::Fold;
+use super::sortable;
+use crate::stored::{put, take};
 
 /// Roughly what a tree spends on a value besides its bytes.
 const BYTES_PER_VALUE: usize = 48;
@@ -30,10 +31,6 @@ impl Multisets {
         Self { fold, kind: kind.clone(), keeps_all, sets: Vec::new(), value_bytes: 0 }
     }
 
-    fn converter(&self) -> Result<RowConverter, Failure> {
-        Ok(RowConverter::new(vec![SortField::new(self.kind.clone())])?)
-    }
-
     fn extreme(&self, entry: usize) -> Option<&[u8]> {
         let mut values = self.sets[entry].keys().map(|value| &**value);
         if self.fold == Fold::Max { values.next_back() } else { values.next() }
@@ -46,17 +43,17 @@ impl Multisets {
     }
 
     fn sums(&self, entries: &[u32]) -> Result<ArrayRef, Failure> {
-        let (converter, numbers) = (self.converter()?, (0..entries.len() as u32).collect::<Vec<_>>());
-        let (parser, mut values, mut owners) = (converter.parser(), Vec::new(), Vec::new());
+        let numbers: Vec<u32> = (0..entries.len() as u32).collect();
+        let (mut values, mut owners) = (Vec::new(), Vec::new());
         for (number, entry) in numbers.iter().zip(entries) {
-            values.extend(self.sets[*entry as usize].keys().map(|value| parser.parse(value)));
+            values.extend(self.sets[*entry as usize].keys().map(|value| Some(&**value)));
             owners.resize(values.len(), *number);
         }
         let rows: Vec<u32> = (0..values.len() as u32).collect();
         let mut sums = Fold::Sum.accumulator(&self.kind, false);
         sums.resize(entries.len());
         let updates = Updates { rows: &rows, entries: &owners, retracted: None };
-        sums.update(converter.convert_rows(values)?.first(), &updates)?;
+        sums.update(Some(&sortable::decode(values.into_iter(), &self.kind)), &updates)?;
         sums.results(&numbers)
     }
 
@@ -109,16 +106,8 @@ impl Accumulator for Multisets {
     }
 
     fn update(&mut self, values: Option<&ArrayRef>, updates: &Updates) -> Result<(), Failure> {
-        let rows = arrow::array::UInt32Array::from(updates.rows.to_vec());
-        let encoded =
-            self.converter()?.convert_columns(&[arrow::compute::take(argument(values)?, &rows, None)?])?;
-        let mut position = 0;
-        updates.each(values, |row, entry, sign| {
-            while updates.rows[position] as usize != row {
-                position += 1;
-            }
-            self.add(entry, encoded.row(position).data(), sign);
-        });
+        let (encode, mut buffer) = (sortable::encoder(argument(values)?), Vec::new());
+        updates.each(values, |row, entry, sign| self.add(entry, encode(row, &mut buffer), sign));
         Ok(())
     }
 
@@ -132,11 +121,17 @@ impl Accumulator for Multisets {
                 entries.map(|entry| self.sets[entry].len() as i64),
             )));
         }
-        let converter = self.converter()?;
-        let (null, parser) =
-            (converter.convert_columns(&[new_null_array(&self.kind, 1)])?, converter.parser());
-        let rows = entries.map(|entry| self.extreme(entry).map_or(null.row(0), |value| parser.parse(value)));
-        Ok(converter.convert_rows(rows)?.remove(0))
+        Ok(sortable::decode(entries.map(|entry| self.extreme(entry)), &self.kind))
+    }
+
+    fn save(&self, entry: usize, out: &mut Vec<u8>) {
+        put(out, &self.sets[entry]);
+    }
+
+    fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure> {
+        self.sets[entry] = take(input)?;
+        self.value_bytes += self.sets[entry].keys().map(|value| value.len() + BYTES_PER_VALUE).sum::<usize>();
+        Ok(())
     }
 
     fn bytes(&self) -> usize {

@@ -7,6 +7,7 @@ use arrow::datatypes::Float64Type;
 use orientstream_runtime::Failure;
 
 use super::accumulators::{Accumulator, Updates, argument, fit};
+use crate::stored::{put, take};
 
 #[derive(Default)]
 pub struct Spreads(Vec<Moments>);
@@ -59,6 +60,17 @@ impl Accumulator for Spreads {
     fn results(&self, entries: &[u32]) -> Result<ArrayRef, Failure> {
         let moments = entries.iter().map(|entry| self.0[*entry as usize]);
         Ok(Arc::new(moments.map(|it| (it.count > 0.0).then_some(it.squares)).collect::<Float64Array>()))
+    }
+
+    fn save(&self, entry: usize, out: &mut Vec<u8>) {
+        let Moments { count, mean, squares } = self.0[entry];
+        put(out, &(count, mean, squares));
+    }
+
+    fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure> {
+        let (count, mean, squares) = take(input)?;
+        self.0[entry] = Moments { count, mean, squares };
+        Ok(())
     }
 
     fn bytes(&self) -> usize {

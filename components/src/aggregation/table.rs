@@ -55,6 +55,18 @@ impl Folds {
         self.0.iter().map(|it| it.results(if it.subtracts() { running } else { stacked })).collect()
     }
 
+    /// Appends all that an entry holds, in a form that says where it ends.
+    #[inline]
+    pub fn save(&self, entry: u32, out: &mut Vec<u8>) {
+        self.0.iter().for_each(|accumulator| accumulator.save(entry as usize, out));
+    }
+
+    /// Takes what `save` wrote off the front of `input`. The entry must exist, and be as new.
+    #[inline]
+    pub fn restore(&mut self, entry: u32, input: &mut &[u8]) -> Result<(), Failure> {
+        self.0.iter_mut().try_for_each(|accumulator| accumulator.restore(entry as usize, input))
+    }
+
     pub fn bytes(&self) -> usize {
         self.0.iter().map(|accumulator| accumulator.bytes()).sum()
     }
@@ -94,5 +106,79 @@ impl Table {
 
     pub fn bytes(&self) -> usize {
         self.keys.bytes() + self.folds.bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Float64Array, Int64Array};
+    use arrow::compute::cast;
+
+    use super::*;
+
+    /// Entry 0 stays empty, and the others get from one value to thousands.
+    const SIZES: [usize; 6] = [0, 1, 2, 3, 50, 3000];
+
+    fn values(kind: &DataType, round: i64) -> ArrayRef {
+        let rows = 0..SIZES.iter().sum::<usize>() as i64;
+        let numbers = rows.map(|row| (row % 97 != 96).then_some((row + round) * 7919 % 10_007 - 3000));
+        match kind {
+            DataType::Float64 => {
+                let scattered = |number: i64| (number % 500) as f64 * 10f64.powi((number % 31 - 8) as i32);
+                Arc::new(numbers.map(|number| number.map(scattered)).collect::<Float64Array>())
+            }
+            _ => cast(&numbers.collect::<Int64Array>(), kind).unwrap(),
+        }
+    }
+
+    fn every_fold() -> Vec<(Fold, DataType)> {
+        use DataType::*;
+        let numbers = [Int32, Int64, Float64, Decimal128(12, 2)];
+        let others = [Utf8View, Boolean, crate::types::TIMESTAMP];
+        let mut all = vec![(Fold::Total, Int64), (Fold::Sum, Decimal256(76, 0))];
+        for fold in [Fold::Count, Fold::Min, Fold::Max, Fold::CountDistinct, Fold::ApproxDistinct] {
+            all.extend(numbers.iter().chain(&others).map(|kind| (fold, kind.clone())));
+        }
+        all.extend(numbers.iter().flat_map(|it| [(Fold::Sum, it.clone()), (Fold::SumDistinct, it.clone())]));
+        all.extend([0.0, 0.1, 0.5, 0.99, 1.0].map(|fraction| (Fold::Percentile(fraction), Float64)));
+        all.push((Fold::Spread, Float64));
+        all
+    }
+
+    #[test]
+    fn a_restored_fold_goes_on_as_the_saved_one_does() {
+        let owners = SIZES.iter().enumerate().flat_map(|(entry, size)| vec![entry as u32; *size]);
+        let entries: Vec<u32> = owners.collect();
+        let (rows, all): (Vec<u32>, _) = ((0..entries.len() as u32).collect(), [0, 1, 2, 3, 4, 5]);
+        let updates = Updates { rows: &rows, entries: &entries, retracted: None };
+        for ((fold, kind), retracts) in
+            every_fold().into_iter().flat_map(|it| [(it.clone(), false), (it, true)])
+        {
+            let [mut saved, mut restored, mut cut] = [(); 3].map(|()| fold.accumulator(&kind, retracts));
+            [&mut saved, &mut restored, &mut cut].into_iter().for_each(|it| it.resize(SIZES.len()));
+            saved.update(Some(&values(&kind, 0)), &updates).unwrap();
+            for entry in 0..SIZES.len() {
+                let (mut bytes, mut again) = (Vec::new(), Vec::new());
+                saved.save(entry, &mut bytes);
+                let mut input = &bytes[..];
+                restored.restore(entry, &mut input).unwrap();
+                restored.save(entry, &mut again);
+                assert!(input.is_empty() && again == bytes, "{fold:?} of {kind}");
+                assert!(cut.restore(entry, &mut &bytes[..bytes.len() - 1]).is_err(), "{fold:?} of {kind}");
+            }
+            for round in 1..3 {
+                assert_eq!(
+                    &restored.results(&all).unwrap(),
+                    &saved.results(&all).unwrap(),
+                    "{fold:?} of {kind}"
+                );
+                for accumulator in [&mut saved, &mut restored] {
+                    accumulator.update(Some(&values(&kind, round)), &updates).unwrap();
+                    accumulator.merge(4, 1);
+                }
+            }
+        }
     }
 }

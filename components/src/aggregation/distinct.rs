@@ -1,98 +1,23 @@
-//! Folds that answer approximately in bounded memory: percentiles and distinct counts.
+//! Approximate counts of distinct values in bounded memory.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array, UInt32Array};
+use arrow::array::{ArrayRef, Int64Array, UInt32Array};
 use arrow::compute::take;
-use arrow::datatypes::Float64Type;
 use orientstream_runtime::{Failure, Keys, hash_key};
-use sketches_ddsketch::{Config, DDSketch};
+use serde::{Deserialize, Serialize};
 
 use super::accumulators::{Accumulator, Updates, argument, fit};
 use crate::shape::block_of;
-
-const RELATIVE_ERROR: f64 = 0.01;
-/// Enough for every float, so that no outlier makes the sketch give up its small values.
-const MOST_BINS: u32 = 1 << 16;
-/// Smaller values count as zero.
-const SMALLEST: f64 = 1e-9;
-
-pub struct Percentiles {
-    fraction: f64,
-    sketches: Vec<Option<Box<DDSketch>>>,
-    bins: usize,
-}
-
-impl Percentiles {
-    pub fn new(fraction: f64) -> Self {
-        Self { fraction, sketches: Vec::new(), bins: 0 }
-    }
-
-    fn change(&mut self, entry: usize, change: impl FnOnce(&mut DDSketch)) {
-        let new = || Box::new(DDSketch::new(Config::new(RELATIVE_ERROR, MOST_BINS, SMALLEST)));
-        let sketch = self.sketches[entry].get_or_insert_with(new);
-        self.bins -= sketch.length();
-        change(sketch);
-        self.bins += sketch.length();
-    }
-
-    /// Interpolates between the two nearest values, as `percentile_cont` does.
-    fn percentile(&self, sketch: &DDSketch) -> Option<f64> {
-        let (last, least, most) = (sketch.count() as f64 - 1.0, sketch.min()?, sketch.max()?);
-        let value = |rank: f64| {
-            let fraction = if rank == 0.0 { 0.0 } else { ((rank + 0.5) / last).min(1.0) };
-            Some(sketch.quantile(fraction).ok()??.clamp(least, most))
-        };
-        let rank = self.fraction * last;
-        let (below, above) = (value(rank.floor())?, value(rank.ceil())?);
-        Some(below + (above - below) * rank.fract())
-    }
-}
-
-impl Accumulator for Percentiles {
-    fn resize(&mut self, entries: usize) {
-        (entries..self.sketches.len()).for_each(|entry| self.clear(entry));
-        fit(&mut self.sketches, entries);
-    }
-
-    fn update(&mut self, values: Option<&ArrayRef>, updates: &Updates) -> Result<(), Failure> {
-        let numbers = argument(values)?.as_primitive::<Float64Type>().values();
-        updates.each(values, |row, entry, _| {
-            if numbers[row].is_finite() {
-                self.change(entry, |sketch| sketch.add(numbers[row]));
-            }
-        });
-        Ok(())
-    }
-
-    fn merge(&mut self, from: usize, into: usize) {
-        if let Some(other) = self.sketches[from].take() {
-            self.change(into, |sketch| sketch.merge(&other).expect("all sketches have one configuration"));
-            self.sketches[from] = Some(other);
-        }
-    }
-
-    fn clear(&mut self, entry: usize) {
-        self.bins -= self.sketches[entry].take().map_or(0, |sketch| sketch.length());
-    }
-
-    fn results(&self, entries: &[u32]) -> Result<ArrayRef, Failure> {
-        let result = |entry: &u32| self.percentile(self.sketches[*entry as usize].as_ref()?);
-        Ok(Arc::new(entries.iter().map(result).collect::<Float64Array>()))
-    }
-
-    fn bytes(&self) -> usize {
-        (self.sketches.capacity() + self.bins) * size_of::<u64>()
-    }
-}
+use crate::stored;
 
 const REGISTER_BITS: u32 = 13;
 const REGISTERS: usize = 1 << REGISTER_BITS;
 /// Up to here the hashes take no more room than the registers.
 const MOST_HASHES: usize = REGISTERS / size_of::<u64>();
 
-/// A HyperLogLog, which counts exactly while it is small.
-#[derive(Clone)]
+/// A HyperLogLog, which counts exactly while it is small. Checkpoints hold it as it is.
+#[derive(Clone, Serialize, Deserialize)]
 enum Distinct {
     Hashes(Vec<u64>),
     Registers(Box<[u8]>),
@@ -204,6 +129,19 @@ impl Accumulator for DistinctCounts {
         Ok(Arc::new(Int64Array::from_iter_values(
             entries.iter().map(|entry| self.sets[*entry as usize].count()),
         )))
+    }
+
+    fn save(&self, entry: usize, out: &mut Vec<u8>) {
+        stored::put(out, &self.sets[entry]);
+    }
+
+    fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure> {
+        let restored = stored::take(input)?;
+        if let Distinct::Registers(registers) = &restored {
+            stored::ensure(registers.len() == REGISTERS && registers.iter().all(|register| *register < 64))?;
+        }
+        self.change(entry, |set| *set = restored);
+        Ok(())
     }
 
     fn bytes(&self) -> usize {

@@ -1,0 +1,33 @@
+//! Values in checkpoints, in postcard's wire format: integers as varints, floats as little-endian bytes,
+//! and sequences after their length.
+
+use orientstream_runtime::Failure;
+use serde::{Deserialize, Serialize};
+
+/// Appends a value.
+#[inline]
+pub fn put<T: Serialize + ?Sized>(out: &mut Vec<u8>, value: &T) {
+    postcard::to_io(value, out).expect("a value of known length can be written to memory");
+}
+
+/// Takes a value off the front of `input`.
+#[inline]
+pub fn take<'a, T: Deserialize<'a>>(input: &mut &'a [u8]) -> Result<T, Failure> {
+    let (value, rest) = postcard::take_from_bytes(input).map_err(|_| unreadable())?;
+    *input = rest;
+    Ok(value)
+}
+
+/// Fails unless what was read is `sound`.
+#[inline]
+pub fn ensure(sound: bool) -> Result<(), Failure> {
+    if sound { Ok(()) } else { Err(unreadable()) }
+}
+
+#[cold]
+pub fn unreadable() -> Failure {
+    Failure::lasting(
+        "its state in the checkpoint cannot be read; start from a savepoint, or give the state up with \
+         `--drop-state`",
+    )
+}

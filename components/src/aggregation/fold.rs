@@ -41,6 +41,23 @@ impl Fold {
         }
     }
 
+    /// Checkpoints order the folds by this.
+    pub(super) fn name(self) -> String {
+        let name = match self {
+            Fold::Count => "count",
+            Fold::Total => "total",
+            Fold::Sum => "sum",
+            Fold::Min => "min",
+            Fold::Max => "max",
+            Fold::CountDistinct => "count distinct",
+            Fold::SumDistinct => "sum distinct",
+            Fold::ApproxDistinct => "sketch distinct",
+            Fold::Percentile(fraction) => return format!("percentile {fraction}"),
+            Fold::Spread => "spread",
+        };
+        name.to_owned()
+    }
+
     /// The fold that combines this one's results, if there is one.
     pub fn merger(self) -> Option<Fold> {
         match self {

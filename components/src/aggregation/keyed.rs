@@ -4,69 +4,58 @@ use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, take_record_batch};
-use orientstream_runtime::{Bolt, Ending, Failure, GroupState, Keys, Output, hash_key, key_group};
+use orientstream_runtime::{
+    Bolt, Changes, Ending, Entry, Failure, GroupState, Keys, Output, hash_key, key_group,
+};
 
 use super::accumulators::Updates;
-use super::table::{Layout, Table};
+use super::group::Group;
+use super::table::Layout;
 use crate::shape::{FIRST_FIELD, RETRACT, block_of, block_of_fields, retractions};
 use crate::sql::Projection;
 
 const ROWS_PER_BLOCK: usize = 8192;
 
-pub struct KeyedAggregate {
-    layout: Layout,
-    results: Projection,
-    groups: Vec<Option<Box<Group>>>,
+/// What an operator's executors share.
+pub struct Design {
+    pub layout: Layout,
+    pub results: Projection,
     /// Whether a changed row comes after the retraction of its old value.
-    emits_retractions: bool,
-    on_ticks_only: bool,
+    pub emits_retractions: bool,
+    pub on_ticks_only: bool,
+    /// Whether checkpoints are kept.
+    pub tracks: bool,
 }
 
-/// One key group's state.
-struct Group {
-    table: Table,
-    entries: Vec<Entry>,
-    changed: Vec<u32>,
-    /// The changed rows as they were last emitted.
-    before: Vec<RecordBatch>,
+impl Design {
+    fn new_group(&self) -> Box<Group> {
+        let new = if self.layout.key_columns.is_empty() { Group::with_keyless_row } else { Group::new };
+        new(&self.layout, self.tracks)
+    }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    /// Rows added less rows taken back. At zero the key is gone.
-    rows: i64,
-    changed: bool,
+pub struct KeyedAggregate {
+    design: Arc<Design>,
+    groups: Vec<Option<Box<Group>>>,
 }
 
 impl KeyedAggregate {
-    pub fn new(
-        layout: Layout,
-        results: Projection,
-        groups: usize,
-        emits_retractions: bool,
-        on_ticks_only: bool,
-    ) -> Self {
-        Self {
-            layout,
-            results,
-            groups: (0..groups).map(|_| None).collect(),
-            emits_retractions,
-            on_ticks_only,
-        }
+    pub fn new(design: Arc<Design>, groups: usize) -> Self {
+        Self { design, groups: (0..groups).map(|_| None).collect() }
     }
 
     fn emit_changes(&mut self, out: &mut Output) -> Result<(), Failure> {
-        let mut parts = Vec::new();
-        for group in self.groups.iter_mut().flatten().filter(|group| !group.changed.is_empty()) {
+        let (Design { layout, results, emits_retractions, .. }, mut parts) = (&*self.design, Vec::new());
+        for group in self.groups.iter_mut().flatten().filter(|group| group.has_changes()) {
             // A retraction and its replacement stay in one block, so that no sink sees the key vanish.
-            parts.extend(group.before.drain(..).map(|rows| flagged(rows, true)));
-            let rows = group.take_changes(&self.layout)?;
-            parts.push(if self.emits_retractions { flagged(rows, false) } else { rows });
+            parts.extend(group.before.take().map(|rows| flagged(rows, true)));
+            let rows = group.take_changes(layout)?;
+            parts.push(if *emits_retractions { flagged(rows, false) } else { rows });
             if parts.iter().map(RecordBatch::num_rows).sum::<usize>() >= ROWS_PER_BLOCK {
-                emit(&self.results, &self.layout, &std::mem::take(&mut parts), out)?;
+                emit(results, layout, &std::mem::take(&mut parts), out)?;
             }
         }
-        emit(&self.results, &self.layout, &parts, out)
+        emit(results, layout, &parts, out)
     }
 }
 
@@ -99,82 +88,25 @@ fn emit(
     Ok(())
 }
 
-impl Group {
-    fn new(layout: &Layout) -> Box<Self> {
-        Box::new(Self {
-            table: Table::new(layout),
-            entries: Vec::new(),
-            changed: Vec::new(),
-            before: Vec::new(),
-        })
-    }
-
-    fn update(
-        &mut self,
-        layout: &Layout,
-        batch: &RecordBatch,
-        updates: &Updates,
-        keeps_before: bool,
-    ) -> Result<(), Failure> {
-        self.entries.resize(self.table.keys.entries(), Entry::default());
-        let mut emitted_before = Vec::new();
-        updates.each(None, |_, number, sign| {
-            let entry = &mut self.entries[number];
-            if !std::mem::replace(&mut entry.changed, true) {
-                self.changed.push(number as u32);
-                emitted_before.extend((keeps_before && entry.rows > 0).then_some(number as u32));
-            }
-            entry.rows += sign;
-        });
-        if !emitted_before.is_empty() {
-            self.before.push(self.table.rows(layout, &emitted_before)?);
-        }
-        self.table.update(layout, batch, updates)
-    }
-
-    /// The rows of the changed keys that still exist.
-    fn take_changes(&mut self, layout: &Layout) -> Result<RecordBatch, Failure> {
-        let mut changed = std::mem::take(&mut self.changed);
-        changed.retain(|number| {
-            let entry = &mut self.entries[*number as usize];
-            entry.changed = false;
-            if entry.rows == 0 {
-                self.table.keys.remove(*number);
-            }
-            entry.rows != 0
-        });
-        self.table.rows(layout, &changed)
-    }
-
-    /// The one row of an aggregate with no key, which SQL has even when there are no records.
-    fn with_keyless_row(layout: &Layout) -> Box<Self> {
-        let mut group = Self::new(layout);
-        group.changed.push(group.table.keys.entry(&[], hash_key(&[])));
-        group.entries.push(Entry { rows: 1, changed: true });
-        group.table.grow();
-        group
-    }
-}
-
 impl Bolt for KeyedAggregate {
     fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
-        let keys = Keys::of(batch, &self.layout.key_columns);
-        let new_group = if self.layout.key_columns.is_empty() { Group::with_keyless_row } else { Group::new };
+        let design = &*self.design;
+        let keys = Keys::of(batch, &design.layout.key_columns);
         for (group, rows, hashes) in keys.by_group(self.groups.len()).iter() {
-            let group = self.groups[group].get_or_insert_with(|| new_group(&self.layout));
-            let entry = |(row, hash): (&u32, &u64)| group.table.keys.entry(keys.get(*row as usize), *hash);
+            let group = self.groups[group].get_or_insert_with(|| design.new_group());
+            let entry = |(row, hash): (&u32, &u64)| group.entry(keys.get(*row as usize), *hash);
             let entries: Vec<u32> = rows.iter().zip(hashes).map(entry).collect();
             let updates = Updates { rows, entries: &entries, retracted: retractions(batch) };
-            group.update(&self.layout, batch, &updates, self.emits_retractions)?;
+            group.update(&design.layout, batch, &updates, design.emits_retractions)?;
         }
-        if !self.on_ticks_only {
+        if !design.on_ticks_only {
             out.hold();
         }
         Ok(())
     }
 
     fn flush(&mut self, out: &mut Output) -> Result<(), Failure> {
-        if self.on_ticks_only { Ok(()) } else { self.emit_changes(out) }
+        if self.design.on_ticks_only { Ok(()) } else { self.emit_changes(out) }
     }
 
     fn tick(&mut self, out: &mut Output) -> Result<(), Failure> {
@@ -182,11 +114,26 @@ impl Bolt for KeyedAggregate {
     }
 
     fn finish(&mut self, ending: Ending, out: &mut Output) -> Result<(), Failure> {
-        if self.layout.key_columns.is_empty() && ending == Ending::InputEnded {
+        if self.design.layout.key_columns.is_empty() && ending == Ending::InputEnded {
             let group = key_group(hash_key(&[]), self.groups.len());
-            self.groups[group].get_or_insert_with(|| Group::with_keyless_row(&self.layout));
+            self.groups[group].get_or_insert_with(|| self.design.new_group());
         }
         self.emit_changes(out)
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<(), Failure> {
+        for (number, group) in self.groups.iter_mut().enumerate() {
+            group.iter_mut().for_each(|group| group.save(&self.design.layout, number, changes));
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, group: usize, entries: &[Entry]) -> Result<(), Failure> {
+        if !entries.is_empty() {
+            self.groups[group] =
+                Some(Group::restore(&self.design.layout, entries, self.design.emits_retractions)?);
+        }
+        Ok(())
     }
 
     fn take_group(&mut self, group: usize) -> Option<GroupState> {
@@ -199,10 +146,6 @@ impl Bolt for KeyedAggregate {
     }
 
     fn state_bytes(&self) -> usize {
-        self.groups
-            .iter()
-            .flatten()
-            .map(|group| group.table.bytes() + group.entries.capacity() * size_of::<Entry>())
-            .sum()
+        self.groups.iter().flatten().map(|group| group.bytes()).sum()
     }
 }

@@ -1,15 +1,19 @@
 //! From SQL results to three steps: expressions over each record, folds of those, and expressions over
 //! the folds.
 
+use std::collections::BTreeSet;
+
 use arrow::datatypes::DataType;
 use datafusion_common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion_common::{Result, plan_err};
+use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::{Expr, ident};
 
 use super::fold::Fold;
 use super::table::{FoldOf, Layout};
 use crate::shape::{FIRST_FIELD, Shape};
-use crate::sql::Compiled;
+use crate::sql::{Compiled, spelled, type_of};
+use crate::types::show_type;
 
 pub struct Aggregation {
     pub(crate) input: Shape,
@@ -17,6 +21,8 @@ pub struct Aggregation {
     pub(crate) arguments: Vec<(String, Compiled)>,
     /// What `arguments` were compiled from.
     sources: Vec<Expr>,
+    /// The aggregates that the results use, each with the type of its argument.
+    calls: BTreeSet<String>,
     pub(crate) layout: Layout,
     /// Over the key and the folds: the key again, and then the results.
     pub(crate) results: Vec<(String, Compiled)>,
@@ -38,7 +44,8 @@ impl Aggregation {
             retracts: input.key.is_some(),
         };
         let sources = key.iter().map(|(_, expression)| expression.clone()).collect();
-        let mut aggregation = Self { input: input.clone(), arguments, sources, layout, results: Vec::new() };
+        let (calls, results) = Default::default();
+        let mut aggregation = Self { input: input.clone(), arguments, sources, calls, layout, results };
         for (name, _) in key {
             let compiled = Compiled::new(ident(&name), &aggregation.folded_shape())?;
             aggregation.results.push((name, compiled));
@@ -52,7 +59,11 @@ impl Aggregation {
         let lowered = expression.transform_down(|node| {
             let replacement = match (self.sources[..keys].iter().position(|key| *key == node), node) {
                 (Some(key), _) => ident(&self.arguments[key].0),
-                (None, Expr::AggregateFunction(call)) => self.lower(name, call)?,
+                (None, Expr::AggregateFunction(call)) => {
+                    let lowered = self.lower(name, call.clone())?;
+                    self.calls.insert(self.describe(call)?);
+                    lowered
+                }
                 (None, Expr::Column(column)) => {
                     return plan_err!(
                         "`{}` is neither in the key nor inside an aggregate such as max()",
@@ -68,9 +79,33 @@ impl Aggregation {
         Ok(())
     }
 
+    fn describe(&self, call: AggregateFunction) -> Result<String> {
+        // A plain count is the same whatever it counts.
+        let typed = call.params.args.first().filter(|_| call.func.name() != "count" || call.params.distinct);
+        let kind = typed.map(|argument| type_of(argument, &self.input)).transpose()?;
+        let kind = kind.map(|kind| format!(" ({})", show_type(&kind))).unwrap_or_default();
+        Ok(spelled(&Expr::AggregateFunction(call)) + &kind)
+    }
+
+    /// All that the state of its folds depends on. The names of the results, their order and what they
+    /// compute from the aggregates are no part of it.
+    pub fn facets(&self) -> Vec<(&'static str, String)> {
+        let listed = |all: Vec<String>| if all.is_empty() { "none".to_owned() } else { all.join(", ") };
+        let key = self.sources.iter().zip(&self.layout.key_types);
+        vec![
+            (
+                "key",
+                listed(key.map(|(key, kind)| format!("{} ({})", spelled(key), show_type(kind))).collect()),
+            ),
+            ("aggregates", listed(self.calls.iter().cloned().collect())),
+            ("input", if self.layout.retracts { "updating" } else { "append-only" }.to_owned()),
+        ]
+    }
+
     /// A reference to the fold's result. Equal folds and equal arguments are computed once.
     pub(super) fn fold(&mut self, result: &str, fold: Fold, argument: Option<Expr>) -> Result<Expr> {
-        let mut wanted = FoldOf { fold, column: None, argument_type: DataType::Null };
+        let name = format!("{}({})", fold.name(), argument.as_ref().map(spelled).unwrap_or_default());
+        let mut wanted = FoldOf { fold, column: None, argument_type: DataType::Null, name };
         if let Some(argument) = argument {
             let position =
                 self.sources.iter().position(|known| *known == argument).unwrap_or(self.sources.len());
@@ -111,6 +146,7 @@ impl Aggregation {
                 fold: it.fold.merger()?,
                 column: Some(first_fold + index),
                 argument_type: it.fold.result_type(&it.argument_type),
+                name: it.name.clone(),
             })
         });
         Some(Layout {

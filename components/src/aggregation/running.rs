@@ -1,12 +1,13 @@
 //! Aggregates with no window: the stages that they run as.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use orientstream_runtime::{Route, Traits};
 
 use super::Aggregation;
 use super::combiner::Combiner;
-use super::keyed::KeyedAggregate;
+use super::keyed::{Design, KeyedAggregate};
 use crate::bolts::select_stage;
 use crate::plan::{Inputs, Scaling, Site, Stage, Stream, natural_route};
 use crate::shape::{FIRST_FIELD, RETRACT};
@@ -29,7 +30,7 @@ impl Running {
         let by_key =
             if key.is_empty() || route == Some(Route::Global) { Route::Global } else { Route::Fields(key) };
 
-        let merging = aggregation.merging_layout();
+        let (merging, facets) = (aggregation.merging_layout(), aggregation.facets());
         let Aggregation { input, arguments, layout, results, .. } = aggregation;
         let prepared = match &merging {
             Some(_) => {
@@ -61,12 +62,22 @@ impl Running {
         let reads = (FIRST_FIELD..prepared.shape.width()).chain(layout.retracts.then_some(RETRACT));
         let stage = Stage::new("aggregate", move |opening| {
             let results = Projection::new(folded, results, &opening.dead_letters);
-            let (retracts, groups) =
-                (layout.retracts || opening.wants(0, RETRACT), opening.context.key_groups);
-            Ok(move || KeyedAggregate::new(layout.clone(), results.clone(), groups, retracts, tick.is_some()))
+            let design = Arc::new(Design {
+                emits_retractions: layout.retracts || opening.wants(0, RETRACT),
+                on_ticks_only: tick.is_some(),
+                tracks: opening.context.keeping.is_some(),
+                layout,
+                results,
+            });
+            let groups = opening.context.key_groups;
+            Ok(move || KeyedAggregate::new(design.clone(), groups))
         });
         let stage =
             stage.fed(&[prepared], by_key, reads).scaled(Scaling::Threads).emits(result, []).stateful();
-        site.add(stage.with_traits(Traits { holds: tick.is_none(), tick, ..Traits::default() }))
+        site.add(stage.keeps(|_| facets).with_traits(Traits {
+            holds: tick.is_none(),
+            tick,
+            ..Traits::default()
+        }))
     }
 }

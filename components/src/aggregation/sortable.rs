@@ -1,7 +1,8 @@
 //! Values as bytes that sort as the values do. Checkpoints hold them, so Arrow's row format will not do.
 //!
 //! Text and bytes are themselves. Anything else is a big-endian integer with its sign bit flipped, of
-//! sixteen bytes for a decimal and otherwise of eight. A float's integer is its place in IEEE's total order.
+//! sixteen bytes for a decimal, 32 for an exact sum, and otherwise eight. A float's integer is its place in
+//! IEEE's total order.
 
 use std::sync::Arc;
 
@@ -9,8 +10,8 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, PrimitiveArray, StringViewArray,
 };
 use arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
-    TimestampMicrosecondType,
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Decimal256Type, Float64Type, Int32Type,
+    Int64Type, TimestampMicrosecondType, i256,
 };
 
 /// Gives a row's bytes, for which it may use the buffer.
@@ -51,6 +52,10 @@ pub fn encoder(array: &ArrayRef) -> Encoder<'_> {
             let values = array.as_primitive::<Decimal128Type>();
             encoder_of(|row| (values.value(row) ^ i128::MIN).to_be_bytes())
         }
+        DataType::Decimal256(..) => {
+            let values = array.as_primitive::<Decimal256Type>();
+            encoder_of(|row| (values.value(row) ^ i256::MIN).to_be_bytes())
+        }
         DataType::Int32 => numbers::<Int32Type>(array, i64::from),
         DataType::Date32 => numbers::<Date32Type>(array, i64::from),
         DataType::Int64 => numbers::<Int64Type>(array, |value| value),
@@ -78,6 +83,10 @@ pub fn decode<'a>(values: impl Iterator<Item = Option<&'a [u8]>>, kind: &DataTyp
         DataType::Decimal128(..) => {
             let values = values.map(|it| Some(i128::from_be_bytes(it?.try_into().ok()?) ^ i128::MIN));
             Arc::new(values.collect::<PrimitiveArray<Decimal128Type>>().with_data_type(kind.clone()))
+        }
+        DataType::Decimal256(..) => {
+            let values = values.map(|it| Some(i256::from_be_bytes(it?.try_into().ok()?) ^ i256::MIN));
+            Arc::new(values.collect::<PrimitiveArray<Decimal256Type>>().with_data_type(kind.clone()))
         }
         DataType::Int32 => numbers::<Int32Type>(values, |value| value as i32),
         DataType::Date32 => numbers::<Date32Type>(values, |value| value as i32),

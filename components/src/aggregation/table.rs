@@ -25,56 +25,75 @@ pub struct FoldOf {
     /// `None` for a count of rows.
     pub column: Option<usize>,
     pub argument_type: DataType,
+    /// The fold and its argument, as text that no release changes.
+    pub name: String,
+}
+
+impl Layout {
+    /// The folds by name, so that reordering a manifest's results leaves their state readable.
+    pub(super) fn stored_order(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.folds.len()).collect();
+        order.sort_by_key(|index| &self.folds[*index].name);
+        order
+    }
 }
 
 /// The state of a layout's folds, by entry.
-pub struct Folds(Vec<Box<dyn Accumulator>>);
+pub struct Folds {
+    accumulators: Vec<Box<dyn Accumulator>>,
+    stored_order: Vec<usize>,
+}
 
 impl Folds {
     pub fn new(layout: &Layout) -> Self {
-        Self(layout.folds.iter().map(|it| it.fold.accumulator(&it.argument_type, layout.retracts)).collect())
+        let accumulators =
+            layout.folds.iter().map(|it| it.fold.accumulator(&it.argument_type, layout.retracts));
+        Self { accumulators: accumulators.collect(), stored_order: layout.stored_order() }
     }
 
     pub fn resize(&mut self, entries: usize) {
-        self.0.iter_mut().for_each(|accumulator| accumulator.resize(entries));
+        self.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(entries));
     }
 
     pub fn update(&mut self, layout: &Layout, batch: &RecordBatch, updates: &Updates) -> Result<(), Failure> {
-        self.0.iter_mut().zip(&layout.folds).try_for_each(|(accumulator, fold)| {
+        self.accumulators.iter_mut().zip(&layout.folds).try_for_each(|(accumulator, fold)| {
             accumulator.update(fold.column.map(|column| batch.column(column)), updates)
         })
     }
 
     /// Folds that can subtract take the `running` steps, and the others the `stacked` ones.
     pub fn apply(&mut self, stacked: &[Step], running: &[Step]) {
-        self.0.iter_mut().for_each(|it| it.apply(if it.subtracts() { running } else { stacked }));
+        self.accumulators.iter_mut().for_each(|it| it.apply(if it.subtracts() { running } else { stacked }));
     }
 
     /// Folds that can subtract give the `running` entries, and the others the `stacked` ones.
     pub fn results(&self, stacked: &[u32], running: &[u32]) -> Result<Vec<ArrayRef>, Failure> {
-        self.0.iter().map(|it| it.results(if it.subtracts() { running } else { stacked })).collect()
+        self.accumulators
+            .iter()
+            .map(|it| it.results(if it.subtracts() { running } else { stacked }))
+            .collect()
     }
 
     /// Appends all that an entry holds, in a form that says where it ends.
     #[inline]
     pub fn save(&self, entry: u32, out: &mut Vec<u8>) {
-        self.0.iter().for_each(|accumulator| accumulator.save(entry as usize, out));
+        self.stored_order.iter().for_each(|fold| self.accumulators[*fold].save(entry as usize, out));
     }
 
     /// Takes what `save` wrote off the front of `input`. The entry must exist, and be as new.
     #[inline]
     pub fn restore(&mut self, entry: u32, input: &mut &[u8]) -> Result<(), Failure> {
-        self.0.iter_mut().try_for_each(|accumulator| accumulator.restore(entry as usize, input))
+        self.stored_order.iter().try_for_each(|fold| self.accumulators[*fold].restore(entry as usize, input))
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.iter().map(|accumulator| accumulator.bytes()).sum()
+        self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum()
     }
 }
 
 pub struct Table {
     pub keys: KeyTable,
-    folds: Folds,
+    pub folds: Folds,
 }
 
 impl Table {

@@ -10,6 +10,7 @@ mod parse;
 mod projection;
 mod query;
 mod refusal;
+mod spelling;
 mod stages;
 
 pub use compile::{Compiled, column, type_of};
@@ -17,4 +18,5 @@ pub use parse::{check_syntax, describe_error, parse_expression};
 pub use projection::{Evaluated, Projection};
 pub use query::{Logical, Syntax};
 pub use refusal::Refusal;
+pub use spelling::spelled;
 pub use stages::{Options, add_stages};

@@ -62,7 +62,10 @@ impl Planner<'_, '_> {
             aggregation.add_result(&name, call.clone()).map_err(blaming(&call))?;
         }
 
-        let does = format!("{} GROUP BY ({})", input.show_all(calls), input.show_all(keys)).trim().to_owned();
+        // The operator's id comes from this, and must outlive a reordering of the results.
+        let mut shown: Vec<String> = calls.iter().map(|call| input.show(call)).collect();
+        shown.sort();
+        let does = format!("{} GROUP BY ({})", shown.join(", "), input.show_all(keys)).trim().to_owned();
         let tick = self.options.tick;
         let (kind, does) = match &grouped {
             Some(grouped) => ("window", format!("{does} in {}", grouped.shown)),

@@ -1,5 +1,8 @@
 //! A spout's second stage, which turns raw records into fields on as many executors as it needs.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use orientstream_runtime::{Bolt, Ending, Failure, Output, Route};
@@ -41,6 +44,8 @@ pub struct Decoding {
     pub layouts: Layouts,
     /// Whether to stop when nearly all of the first records fail.
     pub check_format: bool,
+    /// Whether an earlier run has read the first records. Shared among its copies.
+    resumed: Arc<AtomicBool>,
     raw: Option<String>,
 }
 
@@ -101,8 +106,8 @@ impl Decoding {
     }
 
     pub fn new(format: InputFormat, fields: Vec<(String, DataType)>) -> Self {
-        let (dialect, layouts) = Default::default();
-        Self { format, fields, dialect, layouts, check_format: true, raw: None }
+        let (dialect, layouts, resumed) = Default::default();
+        Self { format, fields, dialect, layouts, check_format: true, resumed, raw: None }
     }
 
     pub fn lines() -> Self {
@@ -111,6 +116,11 @@ impl Decoding {
 
     pub fn json(fields: Vec<(String, DataType)>) -> Self {
         Self::new(InputFormat::Json, fields)
+    }
+
+    /// For a reader, as it opens: the records that it will give are not the spout's first.
+    pub fn note_resumed(&self) {
+        self.resumed.store(true, Relaxed);
     }
 
     /// Adds a spout's reader and the stage that decodes its blocks.
@@ -122,8 +132,12 @@ impl Decoding {
         let stage = Stage::cloning("decode", move |opening| {
             let decoder = Decoder::new(&self, |field| opening.wants(0, FIRST_FIELD + field));
             let (context, places) = (opening.context.clone(), opening.places.clone());
+            let first_records = FirstRecords::new(decoder.fields.clone(), self.check_format, context, places);
+            if self.resumed.load(Relaxed) {
+                first_records.acquit();
+            }
             Ok(Decode {
-                first_records: FirstRecords::new(decoder.fields.clone(), self.check_format, context, places),
+                first_records,
                 decoder,
                 wanted: (0..width).map(|column| opening.wants(0, column)).collect(),
                 dead_letters: opening.dead_letters.clone(),

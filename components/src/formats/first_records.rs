@@ -41,6 +41,11 @@ impl FirstRecords {
         Self { tally: Arc::new(Mutex::new(Some(tally))), fields, check_format, context, places }
     }
 
+    /// Leaves the records unjudged.
+    pub fn acquit(&self) {
+        *self.tally.lock() = None;
+    }
+
     pub fn note(&self, batch: &RecordBatch, decoded: &Decoded) -> Result<(), Failure> {
         let due = self.tally.lock().take_if(|tally| {
             tally.good += decoded.good.num_rows();
@@ -68,7 +73,7 @@ impl FirstRecords {
             );
             if may_stop && failed >= FEWEST_FAILURES {
                 let fix = "check `format` and `fields`, or set `check_format: false` to go on regardless";
-                return Err(Failure::new(format!("{message}\n  {fix}")));
+                return Err(Failure::lasting(format!("{message}\n  {fix}")));
             }
             self.context.warn(&message);
         }

@@ -23,17 +23,16 @@ pub fn load_table(path: &Path, decoding: &Decoding) -> Result<RecordBatch, Failu
     let cannot_read = |why: String| Failure::new(format!("cannot read {}: {why}", path.display()));
     let (decoder, places) = (Decoder::new(decoding, |_| true), Places::default());
     let files = vec![InputFile::new(Some(path.to_owned()))];
-    let mut chunks = FileChunks::open(files, false, decoding.clone(), places.clone(), |_| {})
-        .map_err(|error| cannot_read(error.to_string()))?;
+    let mut chunks = FileChunks::open(files, false, decoding.clone(), places.clone(), None, |_| {})?;
     let schema = Arc::new(Schema::new(decoder.fields.clone()));
-    let (mut unread, mut parts) = (Unread::new(Origin::default()), Vec::new());
+    let (mut unread, mut parts) = (Unread::new(Origin::default(), 0), Vec::new());
     let mut missing = vec![true; decoder.fields.len()];
     loop {
         match chunks.next(CHUNK_BYTES, Duration::from_secs(1)).map_err(|it| cannot_read(it.to_string()))? {
-            Chunk::Start(origin, _) => unread = Unread::new(origin),
+            Chunk::Start { origin, .. } => unread = Unread::new(origin, 0),
             Chunk::Lines(bytes, _) => unread.refill(bytes, Vec::new()),
             Chunk::Records(bytes, spans, _) => unread.refill(bytes, spans),
-            Chunk::Pending => {}
+            Chunk::Pending | Chunk::Skipped => {}
             Chunk::End => break,
         }
         if unread.is_empty() {

@@ -39,6 +39,7 @@ pub struct DocumentCutter {
 struct Record {
     start: usize,
     line: u64,
+    in_array: bool,
     is_object: bool,
     depth: usize,
     in_string: bool,
@@ -81,12 +82,21 @@ impl Record {
 }
 
 impl DocumentCutter {
+    /// For text that starts with a record, on this line.
+    pub fn at(line: u64, in_array: bool) -> Self {
+        Self { line_ends: line.saturating_sub(1), in_array, ..Self::default() }
+    }
+
     /// Takes the whole records out of `text`.
     pub fn cut(&mut self, text: &mut Vec<u8>, ended: bool) -> (Vec<u8>, Vec<Span>) {
         let mut spans = Vec::new();
         let mut add = |record: &Record, end: usize| {
             if !record.skipping {
-                spans.push(Span { bytes: record.start..end, line: record.line });
+                spans.push(Span {
+                    bytes: record.start..end,
+                    line: record.line,
+                    in_array: Some(record.in_array),
+                });
             }
         };
         for (at, &byte) in text.iter().enumerate().skip(self.scanned) {
@@ -130,6 +140,7 @@ impl DocumentCutter {
                 return Some(Record {
                     start,
                     line: self.line_ends + 1,
+                    in_array: self.in_array,
                     is_object: byte == b'{',
                     depth: usize::from(byte == b'{' || byte == b'['),
                     in_string: byte == b'"',

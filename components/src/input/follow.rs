@@ -22,8 +22,9 @@ pub struct Followed {
 }
 
 impl Followed {
-    pub fn open(path: &Path) -> io::Result<Self> {
-        let file = Handle::from_file(File::open(path)?)?;
+    /// Reads `first`, and then each file that takes the name `path`.
+    pub fn open(first: &Path, path: &Path) -> io::Result<Self> {
+        let file = Handle::from_file(File::open(first)?)?;
         Ok(Self { path: path.to_owned(), file, position: 0, last_read: Vec::new() })
     }
 
@@ -37,7 +38,7 @@ impl Followed {
 
     /// The new file at our path. While that is empty, the writer may still have the old one open.
     fn successor(&self) -> io::Result<Option<Self>> {
-        match Self::open(&self.path) {
+        match Self::open(&self.path, &self.path) {
             Ok(next) if next.file != self.file && next.file.as_file().metadata()?.len() > 0 => Ok(Some(next)),
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
             _ => Ok(None),
@@ -69,5 +70,10 @@ impl Source for Followed {
         }
         std::thread::sleep(patience.min(POLL));
         Ok(Arrival::Nothing)
+    }
+
+    fn seek(&mut self, byte: u64) -> io::Result<bool> {
+        (self.position, self.last_read) = (byte, Vec::new());
+        Ok(true)
     }
 }

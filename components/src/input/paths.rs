@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 use orientstream_spec::manifest::PathSetting;
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::sources::is_pipe;
 use crate::plan::Site;
 
 const MAX_FILES: usize = 100_000;
@@ -19,12 +21,21 @@ pub struct InputFile {
     pub path: Option<PathBuf>,
     /// What tells it from a glob's other files: its path from the first wildcard on, less the extension.
     pub label: String,
+    /// What checkpoints know it by: a hash of its path from the first wildcard on.
+    pub id: u64,
 }
 
 impl InputFile {
     pub fn new(path: Option<PathBuf>) -> Self {
         let name = path.as_deref().and_then(Path::file_name).map_or(Path::new("stdin"), Path::new);
-        Self { label: label(name), path }
+        Self { label: label(name), id: 0, path }
+    }
+
+    /// Whether what has been read from it is gone.
+    pub fn reads_once(&self) -> bool {
+        self.path
+            .as_deref()
+            .is_none_or(|path| path == Path::new("/dev/stdin") || path.exists() && is_pipe(Some(path)))
     }
 
     pub fn name(&self) -> String {
@@ -36,6 +47,15 @@ fn label(path: &Path) -> String {
     let packed = path.extension().is_some_and(|extension| extension == "gz");
     let unpacked = if packed { path.with_extension("") } else { path.to_owned() };
     unpacked.with_extension("").display().to_string()
+}
+
+/// `path` in one spelling, whatever the working directory. Within the manifest's `folder` it starts there, so
+/// that the two can be moved together.
+pub fn lasting_name(path: &Path, folder: &Path) -> String {
+    let real = |folder: &Path| Path::new(".").join(folder).canonicalize().ok();
+    let resolve = |above: &Path| Some(real(above)?.join(path.strip_prefix(above).ok()?));
+    let whole = path.ancestors().skip(1).find_map(resolve).unwrap_or_else(|| path.to_owned());
+    real(folder).and_then(|folder| whole.strip_prefix(folder).ok()).unwrap_or(&whole).display().to_string()
 }
 
 /// A pattern, below the last folder that has no wildcard.
@@ -61,7 +81,8 @@ impl Glob {
             let path = path.map_err(|error| error.to_string())?;
             let below = path.strip_prefix(".").unwrap_or(&path).strip_prefix(folder).unwrap_or(&path);
             if path.is_file() && self.matches(below) {
-                files.push(InputFile { label: label(below), path: Some(path) });
+                let id = xxh3_64(below.as_os_str().as_encoded_bytes());
+                files.push(InputFile { label: label(below), id, path: Some(path) });
             }
             if files.len() > MAX_FILES {
                 return Err(format!("it matches more than {MAX_FILES} files"));

@@ -18,13 +18,27 @@ pub struct RowCutter {
     layout: Option<Arc<Layout>>,
     /// Lines that make no whole row yet, and the number of the first.
     held: Vec<u8>,
-    line: u64,
+    pub line: u64,
     warned_of_totals: bool,
 }
 
 impl RowCutter {
     pub fn new(decoding: Arc<Decoding>, origin: Origin, track: String) -> Self {
         Self { decoding, origin, track, layout: None, held: Vec::new(), line: 1, warned_of_totals: false }
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.held.len()
+    }
+
+    /// Looks for the layout in a file's first lines, and says where the rows start.
+    pub fn find_header(&mut self, text: &[u8], ended: bool, warn: &Warn) -> Result<Option<usize>, String> {
+        let found = find_layout(&self.decoding, &self.track, text, ended)?;
+        Ok(found.map(|Found { layout, rows_start, notice }| {
+            notice.inspect(|notice| warn(notice));
+            self.layout = Some(self.decoding.layouts.add(self.origin, layout));
+            rows_start
+        }))
     }
 
     pub fn cut(
@@ -39,13 +53,10 @@ impl RowCutter {
         }
         let (mut start, mut spans) = (0, Vec::new());
         if self.layout.is_none()
-            && let Some(Found { layout, rows_start, notice }) =
-                find_layout(&self.decoding, &self.track, &text, ended)?
+            && let Some(rows_start) = self.find_header(&text, ended, warn)?
         {
-            notice.inspect(|notice| warn(notice));
             start = rows_start;
             self.line += memchr_iter(b'\n', &text[..start]).count() as u64;
-            self.layout = Some(self.decoding.layouts.add(self.origin, layout));
         }
         while let Some(layout) = self.layout.as_ref().filter(|_| start < text.len()) {
             let rest = &text[start..];
@@ -65,7 +76,7 @@ impl RowCutter {
                 warn(&format!("line {} looks like a row of totals, and is read as data; {fix}", self.line));
             }
             if !(layout.is_filler(row) || is_total && skip_totals == Some(true)) {
-                spans.push(Span { bytes: start..start + row.len(), line: self.line });
+                spans.push(Span { bytes: start..start + row.len(), line: self.line, in_array: None });
             }
             start = text.len().min(start + length + 1);
             self.line += lines;

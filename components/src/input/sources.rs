@@ -1,7 +1,7 @@
 //! Where bytes come from. Gzip is known by its first bytes, whatever the file is called.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -25,10 +25,32 @@ pub trait Source: Send {
     /// Appends about `bytes` to `buffer`. Only a live source waits, and for `patience` at most.
     fn read(&mut self, buffer: &mut Vec<u8>, bytes: usize, patience: Duration) -> io::Result<Arrival>;
 
+    /// Goes on from this byte, if it can get there without reading.
+    fn seek(&mut self, _byte: u64) -> io::Result<bool> {
+        Ok(false)
+    }
+
     /// Takes no more from a source that cannot be read again, which then ends. False for any other.
     fn close(&mut self) -> bool {
         false
     }
+}
+
+/// An error that lies in a file's content, so that trying again would not help.
+pub fn unreadable(why: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, why)
+}
+
+pub fn is_packed(path: &Path) -> io::Result<bool> {
+    starts_packed(&mut File::open(path)?)
+}
+
+/// Leaves the file at its start.
+fn starts_packed(file: &mut File) -> io::Result<bool> {
+    let mut start = Vec::new();
+    file.take(GZIP.len() as u64).read_to_end(&mut start)?;
+    file.rewind()?;
+    Ok(start == GZIP)
 }
 
 /// Whether `path`, or for `None` standard input, is a pipe or a terminal.
@@ -38,7 +60,10 @@ pub fn is_pipe(path: Option<&Path>) -> bool {
 
 pub fn open(path: Option<&Path>) -> io::Result<Box<dyn Source>> {
     Ok(match path.map(Path::to_owned) {
-        Some(path) if path.metadata()?.is_file() => Box::new(Stored(unpacked(File::open(path)?)?)),
+        Some(path) if path.metadata()?.is_file() => {
+            let mut file = File::open(path)?;
+            if starts_packed(&mut file)? { Box::new(Stored(unpacked(file)?)) } else { Box::new(Plain(file)) }
+        }
         Some(pipe) => Box::new(Pipe::new(|| File::open(pipe))?),
         None if is_pipe(None) => {
             Box::new(Pipe::new(|| Ok(io::stdin().as_fd().try_clone_to_owned()?.into()))?)
@@ -65,18 +90,39 @@ struct Unpacking<R>(MultiGzDecoder<R>);
 impl<R: Read> Read for Unpacking<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| {
-            io::Error::new(error.kind(), format!("its gzip data is cut short or damaged: {error}"))
+            let is_damage = error.raw_os_error().is_none();
+            if is_damage {
+                unreadable(format!("its gzip data is cut short or damaged: {error}"))
+            } else {
+                error
+            }
         })
     }
 }
 
-/// A file, which never makes a reader wait.
+/// A file that can only be read in order.
 struct Stored(Reader);
 
 impl Source for Stored {
     fn read(&mut self, buffer: &mut Vec<u8>, bytes: usize, _: Duration) -> io::Result<Arrival> {
-        buffer.reserve_exact(bytes);
-        let count = (&mut self.0).take(bytes as u64).read_to_end(buffer)?;
-        Ok(if count == 0 { Arrival::End } else { Arrival::Bytes(Instant::now()) })
+        read_stored(&mut self.0, buffer, bytes)
     }
+}
+
+struct Plain(File);
+
+impl Source for Plain {
+    fn read(&mut self, buffer: &mut Vec<u8>, bytes: usize, _: Duration) -> io::Result<Arrival> {
+        read_stored(&mut self.0, buffer, bytes)
+    }
+
+    fn seek(&mut self, byte: u64) -> io::Result<bool> {
+        self.0.seek(SeekFrom::Start(byte)).map(|_| true)
+    }
+}
+
+fn read_stored(reader: impl Read, buffer: &mut Vec<u8>, bytes: usize) -> io::Result<Arrival> {
+    buffer.reserve_exact(bytes);
+    let count = reader.take(bytes as u64).read_to_end(buffer)?;
+    Ok(if count == 0 { Arrival::End } else { Arrival::Bytes(Instant::now()) })
 }

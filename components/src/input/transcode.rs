@@ -41,13 +41,21 @@ pub struct Transcoder {
     encoding: Option<Encoding>,
     /// Bytes that make no whole character yet.
     held: Vec<u8>,
-    cr_ends_lines: Option<bool>,
+    /// The length of the byte-order mark.
+    mark_bytes: usize,
+    pub cr_ends_lines: Option<bool>,
     after_cr: bool,
 }
 
 impl Transcoder {
     pub fn new(stated: Encoding) -> Self {
-        Self { stated, encoding: None, held: Vec::new(), cr_ends_lines: None, after_cr: false }
+        Self { stated, encoding: None, held: Vec::new(), mark_bytes: 0, cr_ends_lines: None, after_cr: false }
+    }
+
+    /// The byte of the file at which this offset of its text lies, if the two run alike.
+    pub fn byte_at(&self, offset: u64) -> Option<u64> {
+        let is_plain = self.encoding == Some(Encoding::Utf8) && self.cr_ends_lines != Some(true);
+        is_plain.then_some(offset + self.mark_bytes as u64)
     }
 
     /// Converts what `text` has beyond its first `known` bytes. Returns how many of those are unchanged.
@@ -88,7 +96,7 @@ impl Transcoder {
             [0, 1..=0x7F, 0, ..] => (Encoding::Utf16Be, 0),
             _ => (self.stated, 0),
         };
-        self.held.drain(..mark);
+        self.mark_bytes = self.held.drain(..mark).len();
         Ok(Some(encoding))
     }
 

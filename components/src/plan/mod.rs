@@ -12,6 +12,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use explain::Explanation;
 use orientstream_runtime::{Plan, machine};
@@ -146,6 +147,7 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
     }
     let explanation = Explanation::new(&manifest, &graph, "at_least_once");
     let log = Log::new(options.state_dir.as_ref().map(|folder| folder.join("dead-letters.jsonl")));
+    let places = Places::masking(manifest.secrets.clone());
     let plan = Plan {
         name: manifest.secrets.mask(&manifest.name),
         slo: policy.slo(),
@@ -157,8 +159,8 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
         key_groups: policy.key_groups() as usize,
         checkpoint_interval: policy.checkpoint_interval().map(|interval| interval.value),
         decider: None,
-        shared_state: None,
-        operators: graph.into_operators(&manifest.secrets, &log, &Places::default()),
+        shared_state: Some(Arc::new(places.clone())),
+        operators: graph.into_operators(&manifest.secrets, &log, &places),
     };
     Ok(Loaded { plan, explanation, secrets: manifest.secrets })
 }

@@ -1,12 +1,12 @@
-use orientstream_runtime::Failure;
+use orientstream_runtime::Traits;
 use orientstream_spec::manifest::{Key, PathSetting, Placed};
 use orientstream_spec::settings;
 
 use super::lines::LineSpout;
 use super::pace::Pace;
+use super::progress::Progress;
 use crate::formats::{Decoding, Dialect, InputFormat};
-use crate::input::{FileChunks, InputFile, find_files};
-use crate::places::Origin;
+use crate::input::{Bookkeeper, FileChunks, InputFile, find_files, lasting_name};
 use crate::plan::{Site, Stage};
 use crate::registry::ComponentType;
 use crate::time::{EventTime, add_event_time};
@@ -49,15 +49,27 @@ impl ComponentType for FileSpout {
         let mut decoding = Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?;
         decoding.check_format = self.check_format;
         let cutting = decoding.clone();
+        let reads_once = files.first().is_some_and(InputFile::reads_once);
+        let path = match self.path.resolve(site.folder).filter(|_| !reads_once) {
+            Some(path) => lasting_name(&path, site.folder),
+            None => "standard input or a pipe".to_owned(),
+        };
         let reader = Stage::reader(move |opening| {
-            let (name, context) =
-                (files.first().map(InputFile::name).unwrap_or_default(), opening.context.clone());
+            let (context, places) = (opening.context.clone(), opening.places.clone());
+            let start = Progress::resumed(&context)?;
+            let resumable = start.as_ref().filter(|_| !reads_once);
+            if resumable.is_some_and(|start| start.records > 0) {
+                cutting.note_resumed();
+            }
+            let bookkeeper = resumable
+                .map(|start| Bookkeeper::new(start.files.clone().unwrap_or_default(), &places, &context));
             let warn = move |message: &str| context.warn(message);
-            let chunks = FileChunks::open(files, self.follow.value, cutting, opening.places.clone(), warn)
-                .map_err(|error| Failure::new(format!("cannot read {name}: {error}")))?;
-            // Each file announces its own origin.
-            Ok(LineSpout::new(Box::new(chunks), name, Origin::default(), schedule))
+            let chunks = FileChunks::open(files, self.follow.value, cutting, places, bookkeeper, warn)?;
+            Ok(LineSpout::new(Box::new(chunks), schedule, start))
         });
+        let reader = reader
+            .with_traits(Traits { reads_once, ..Traits::default() })
+            .keeps(|_| vec![("type", "file".to_owned()), ("path", path)]);
         let decoded = decoding.add(site, reader);
         add_event_time(site, decoded, self.event_time)
     }

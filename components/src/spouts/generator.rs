@@ -7,6 +7,7 @@ use orientstream_spec::settings;
 
 use super::lines::LineSpout;
 use super::pace::Pace;
+use super::progress::Progress;
 use crate::formats::Decoding;
 use crate::input::{Chunk, Chunks};
 use crate::plan::{Site, Stage};
@@ -65,34 +66,61 @@ impl ComponentType for GeneratorSpout {
             return site.refuse(site.component.id.place, &message, &format!("correct or remove `{key}`"));
         }
         let schedule = self.rate.and_then(|rate| rate.schedule(site));
-        let reader = Stage::reader(move |opening| {
-            let generator = dataset.generator_with(parameters);
-            let source = Box::new(Generated { generator, left: self.count.unwrap_or(u64::MAX) });
-            Ok(LineSpout::new(source, name.clone(), opening.places.origin(format!("{name}:")), schedule))
-        });
         let field = |(name, kind): &(&str, &str)| {
             ((*name).to_owned(), parse_type(kind).expect("a data set has known types"))
         };
-        let decoded = dataset
+        let decoding = dataset
             .fields()
-            .map_or(Decoding::lines(), |fields| Decoding::json(fields.iter().map(field).collect()))
-            .add(site, reader);
+            .map_or(Decoding::lines(), |fields| Decoding::json(fields.iter().map(field).collect()));
+        let reader = Stage::reader(move |opening| {
+            let start = Progress::resumed(opening.context)?;
+            let taken = start.as_ref().map_or(0, |start| start.records);
+            let origin = opening.places.origin(format!("{name}:"));
+            let source = Generated {
+                generator: dataset.generator_with(parameters),
+                start: Some(Chunk::Start { origin, name, lines_before: taken }),
+                to_skip: taken,
+                left: self.count.unwrap_or(u64::MAX).saturating_sub(taken),
+            };
+            Ok(LineSpout::new(Box::new(source), schedule, start))
+        });
+        let or_default = |value: Option<String>| value.unwrap_or("left out".to_owned());
+        let facets = vec![
+            ("type", "generator".to_owned()),
+            ("dataset", dataset.name().to_owned()),
+            ("seed", parameters.seed.to_string()),
+            ("keys", or_default(parameters.keys.map(|keys| keys.to_string()))),
+            ("scale", or_default(parameters.scale.map(|scale| scale.to_string()))),
+        ];
+        let decoded = decoding.add(site, reader.keeps(|_| facets));
         add_event_time(site, decoded, self.event_time)
     }
 }
 
 struct Generated {
     generator: Box<dyn Generator>,
+    start: Option<Chunk>,
+    /// The records of earlier runs, which are made again since each follows from those before it.
+    to_skip: u64,
     left: u64,
 }
 
 impl Chunks for Generated {
     fn next(&mut self, _: usize, _: Duration) -> io::Result<Chunk> {
-        let mut lines = Vec::with_capacity(CHUNK_BYTES + 1024);
-        while self.left > 0 && lines.len() < CHUNK_BYTES && self.generator.write_next(&mut lines) {
-            lines.push(b'\n');
-            self.left -= 1;
+        if let Some(start) = self.start.take() {
+            return Ok(start);
         }
-        Ok(if lines.is_empty() { Chunk::End } else { Chunk::Lines(lines, Instant::now()) })
+        let is_skipping = self.to_skip > 0 && self.left > 0;
+        let left = if is_skipping { &mut self.to_skip } else { &mut self.left };
+        let mut lines = Vec::with_capacity(CHUNK_BYTES + 1024);
+        while *left > 0 && lines.len() < CHUNK_BYTES && self.generator.write_next(&mut lines) {
+            lines.push(b'\n');
+            *left -= 1;
+        }
+        Ok(match () {
+            () if lines.is_empty() => Chunk::End,
+            () if is_skipping => Chunk::Skipped,
+            () => Chunk::Lines(lines, Instant::now()),
+        })
     }
 }

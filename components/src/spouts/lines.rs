@@ -1,12 +1,14 @@
 //! A spout over any source of chunks, at a pace or as fast as they are taken.
 
+use std::io::ErrorKind;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use orientstream_runtime::{Arrivals, Cut, Failure, Inlet, Position, Read, SourceBlock, Spout};
+use orientstream_runtime::{Arrivals, Cut, Failure, Inlet, Position, Read, SourceBlock, Spout, Stop};
 
-use super::schedule::Schedule;
+use super::progress::Progress;
+use super::schedule::{Paced, Schedule};
 use crate::input::{Chunk, Chunks, Gathered, Unread};
 use crate::places::Origin;
 
@@ -23,6 +25,10 @@ pub struct LineSpout {
     ended: bool,
     /// After a stop, whether the source is being read to its end.
     draining: bool,
+    /// Where this run started. `None` if no checkpoints are kept.
+    start: Option<Progress>,
+    /// The position has been reported since reading ended.
+    reported_end: bool,
     meter: Arc<Meter>,
 }
 
@@ -42,39 +48,51 @@ struct Block {
 }
 
 impl LineSpout {
-    pub fn new(source: Box<dyn Chunks>, name: String, origin: Origin, schedule: Option<Schedule>) -> Self {
+    pub fn new(source: Box<dyn Chunks>, mut schedule: Option<Schedule>, mut start: Option<Progress>) -> Self {
+        if let (Some(schedule), Some(start)) = (&mut schedule, &mut start) {
+            start.paced = schedule.skip_to(start.paced);
+        }
         let has_more = AtomicBool::new(!source.is_live());
         let meter =
             Arc::new(Meter { schedule, started: OnceLock::new(), lines: AtomicU64::new(0), has_more });
         Self {
             source,
-            name,
-            unread: Unread::new(origin),
+            name: String::new(),
+            unread: Unread::new(Origin::default(), 0),
             read_at: Instant::now(),
             ended: false,
             draining: false,
+            start,
+            reported_end: false,
             meter,
         }
     }
 
     /// Reads the next chunk, and says whether there was one.
-    fn refill(&mut self, bytes: usize, patience: Duration) -> Result<bool, Failure> {
+    fn refill(&mut self, bytes: usize, patience: Duration, stop: &Stop) -> Result<bool, Failure> {
         loop {
-            let chunk = self.source.next(bytes, patience);
-            let (bytes, spans, read_at) =
-                match chunk.map_err(|error| Failure::new(format!("cannot read {}: {error}", self.name)))? {
-                    Chunk::Lines(bytes, read_at) => (bytes, Vec::new(), read_at),
-                    Chunk::Records(bytes, spans, read_at) => (bytes, spans, read_at),
-                    Chunk::Start(origin, name) => {
-                        (self.unread, self.name) = (Unread::new(origin), name);
-                        continue;
-                    }
-                    Chunk::Pending => return Ok(false),
-                    Chunk::End => {
-                        self.ended = true;
-                        return Ok(false);
-                    }
-                };
+            let chunk = self.source.next(bytes, patience).map_err(|error| {
+                let message = format!("cannot read {}: {error}", self.name);
+                if error.kind() == ErrorKind::InvalidData {
+                    Failure::lasting(message)
+                } else {
+                    Failure::new(message)
+                }
+            });
+            let (bytes, spans, read_at) = match chunk? {
+                Chunk::Lines(bytes, read_at) => (bytes, Vec::new(), read_at),
+                Chunk::Records(bytes, spans, read_at) => (bytes, spans, read_at),
+                Chunk::Start { origin, name, lines_before } => {
+                    (self.unread, self.name) = (Unread::new(origin, lines_before), name);
+                    continue;
+                }
+                Chunk::Skipped if !stop.is_requested() => continue,
+                Chunk::Skipped | Chunk::Pending => return Ok(false),
+                Chunk::End => {
+                    self.ended = true;
+                    return Ok(false);
+                }
+            };
             self.unread.refill(bytes, spans);
             self.read_at = read_at;
             return Ok(true);
@@ -83,7 +101,8 @@ impl LineSpout {
 
     /// Moves unread records into `block` until it has `records` of them.
     fn take(&mut self, block: &mut Block, records: usize) {
-        self.unread.take(&mut block.gathered, records);
+        let (chunk, last) = self.unread.take(&mut block.gathered, records);
+        self.source.note_taken(chunk, last);
         let read_at = if self.source.is_live() { self.read_at } else { Instant::now() };
         block.read_at = Some((block.read_at.map_or(read_at, |(first, _)| first), read_at));
     }
@@ -96,7 +115,30 @@ impl LineSpout {
             Some(due) if self.source.is_live() => (due.0.max(read_at.0), due.1.max(read_at.1)),
             due => due.unwrap_or(read_at),
         };
-        Some(SourceBlock { batch: block.gathered.into_block(), available, position: Position::default() })
+        Some(SourceBlock { batch: block.gathered.into_block(), available, position: self.position() })
+    }
+
+    fn position(&self) -> Position {
+        let Some(start) = &self.start else { return Position::default() };
+        let (taken, mut paced) = (self.meter.lines.load(Relaxed), start.paced);
+        if let (Some(schedule), Some(started)) = (&self.meter.schedule, self.meter.started.get()) {
+            // What was overdue is not made up for in a burst.
+            let seconds =
+                started.elapsed().as_secs_f64().min(schedule.due_at(taken).unwrap_or(schedule.end()));
+            paced = Paced { seconds: paced.seconds + seconds, records: paced.records + taken };
+        }
+        Progress { records: start.records + taken, paced, files: self.source.bookmark() }.position()
+    }
+
+    /// Once, an empty block that says where reading ended: time has passed, and files have been finished.
+    fn last_position(&mut self) -> Option<SourceBlock> {
+        let (is_due, now) =
+            (self.start.is_some() && !std::mem::replace(&mut self.reported_end, true), Instant::now());
+        is_due.then(|| SourceBlock {
+            batch: Gathered::default().into_block(),
+            available: (now, now),
+            position: self.position(),
+        })
     }
 
     /// Sleeps until a block is due, and returns how many records are. `None` once the schedule has ended.
@@ -113,9 +155,15 @@ impl LineSpout {
 }
 
 impl Spout for LineSpout {
+    fn starting_position(&self) -> Position {
+        self.position()
+    }
+
     fn read(&mut self, cut: &Cut) -> Result<Read, Failure> {
-        if self.unread.is_empty() && !self.ended && !self.source.is_live() {
-            self.refill(cut.max_bytes, Duration::ZERO)?;
+        // The schedule starts once the source has found its place.
+        let is_first = self.meter.started.get().is_none();
+        if self.unread.is_empty() && !self.ended && (is_first || !self.source.is_live()) {
+            self.refill(cut.max_bytes, Duration::ZERO, cut.stop)?;
         }
         let started = *self.meter.started.get_or_init(Instant::now);
         let due = match &self.meter.schedule {
@@ -123,7 +171,9 @@ impl Spout for LineSpout {
             Some(schedule) => self.wait_until_due(schedule, started, cut),
             None => Some(usize::MAX),
         };
-        let Some(records) = due.map(|due| due.min(cut.max_records)) else { return Ok(Read::End) };
+        let Some(records) = due.map(|due| due.min(cut.max_records)) else {
+            return Ok(self.last_position().map_or(Read::End, Read::Block));
+        };
         let mut block = Block::default();
         let is_full =
             |block: &Block| block.gathered.records() == records || block.gathered.bytes >= cut.max_bytes / 2;
@@ -139,7 +189,7 @@ impl Spout for LineSpout {
             };
             if self.ended
                 || cut.stop.is_requested()
-                || !self.refill(cut.max_bytes, left.min(POLL))? && left <= POLL
+                || !self.refill(cut.max_bytes, left.min(POLL), cut.stop)? && left <= POLL
             {
                 break;
             }
@@ -152,11 +202,11 @@ impl Spout for LineSpout {
 
     fn remainder(&mut self) -> Result<Option<SourceBlock>, Failure> {
         if !self.source.is_live() {
-            return Ok(None);
+            return Ok(self.last_position());
         }
         self.draining |= self.source.close();
         while self.draining && self.unread.is_empty() && !self.ended {
-            self.refill(0, Duration::ZERO)?;
+            self.refill(0, Duration::ZERO, &Stop::default())?;
         }
         let mut block = Block::default();
         if !self.unread.is_empty() {

@@ -5,6 +5,7 @@ mod generator;
 mod kafka;
 mod lines;
 mod pace;
+mod progress;
 mod schedule;
 
 pub use file::FileSpout;

@@ -1,17 +1,9 @@
-//! Set-up for tests and benchmarks. It has no dependencies, so it builds in a second.
-
-mod cache;
-mod cargo;
-mod duckdb;
-mod kafka;
-mod process;
-mod system;
+//! The commands of `cargo xtask`.
 
 use std::process::ExitCode;
 
-use kafka::{Broker, Distribution};
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use xtask::kafka::{self, Broker, Distribution};
+use xtask::{Result, cargo, duckdb, process, system};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
@@ -20,6 +12,8 @@ usage: cargo xtask COMMAND
   bench [NAME…] [--scale F]            run the benchmarks, or those named
   kafka                                leave a broker running on 127.0.0.1:9092
   kafka --stop                         stop it and discard its topics
+  kafka --kill                         kill it and keep its topics for the next start
+  kafka --restart                      kill it and start it again
   kafka topic NAME… [--partitions N]   create topics
   kafka produce TOPIC                  send each line of standard input
   kafka consume TOPIC [--count N]      print a topic from its start

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 use std::{env, mem, thread};
 
@@ -18,6 +19,9 @@ const SETTINGS: &str = "server.properties";
 const LOG: &str = "broker.log";
 const PID: &str = "broker.pid";
 const STARTED: &str = "Kafka Server started";
+/// A broker that was killed is not let in again until its old session has expired.
+const SHORT_SESSION: [&str; 4] =
+    ["--override", "broker.session.timeout.ms=4000", "--override", "broker.heartbeat.interval.ms=500"];
 const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Runs its arguments until standard input closes, which it does however the parent ends.
@@ -25,7 +29,8 @@ const PATIENCE: Duration = Duration::from_secs(180);
 const UNTIL_INPUT_CLOSES: &str = r#"exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@""#;
 
 pub struct Broker {
-    child: Child,
+    /// `None` while it is down.
+    child: Option<Child>,
     folder: PathBuf,
     port: u16,
 }
@@ -33,61 +38,88 @@ pub struct Broker {
 impl Broker {
     /// On a free port. It cannot outlive this process.
     pub fn start_temporary(distribution: &Distribution) -> Result<Self> {
-        let folder = env::temp_dir().join(format!("orientstream-kafka-{}", std::process::id()));
-        let java = server(distribution, &folder);
-        let mut command = shell(UNTIL_INPUT_CLOSES);
-        command.arg("sh").arg(java.get_program()).args(java.get_args()).stdin(Stdio::piped());
-        Self::start(distribution, command, folder, 0)
+        static MADE: AtomicU32 = AtomicU32::new(0);
+        let number = MADE.fetch_add(1, Ordering::Relaxed);
+        let folder = env::temp_dir().join(format!("orientstream-kafka-{}-{number}", std::process::id()));
+        let mut broker = Self::format(distribution, folder, 0)?;
+        broker.launch(&mut tied(&server(distribution, &broker.folder)))?;
+        Ok(broker)
     }
 
-    /// It runs until [`Broker::stop_lasting`]. One that is already running is left as it is.
+    /// Ends it as a crash would, and keeps its data.
+    pub fn kill(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
+    }
+
+    /// Kills it if it is running, and starts it on the same port with its data.
+    pub fn restart(&mut self, distribution: &Distribution) -> Result<()> {
+        self.kill();
+        self.launch(&mut tied(server(distribution, &self.folder).args(SHORT_SESSION)))
+    }
+
+    /// It runs until it is stopped or killed. One that is running is left as it is, and one that was killed
+    /// gets its data back.
     pub fn start_lasting(distribution: &Distribution, port: u16) -> Result<()> {
         let folder = lasting_folder(port)?;
-        if running_in(&folder).is_none() {
-            let mut command = server(distribution, &folder);
-            command.stdin(Stdio::null());
-            mem::forget(Self::start(distribution, command, folder, port)?);
+        if running_in(&folder).is_some() {
+            return Ok(());
         }
+        let mut command = server(distribution, &folder);
+        let mut broker = if folder.join(PID).exists() {
+            command.args(SHORT_SESSION);
+            Self { child: None, folder, port }
+        } else {
+            Self::format(distribution, folder, port)?
+        };
+        broker.launch(command.stdin(Stdio::null()))?;
+        mem::forget(broker);
         Ok(())
     }
 
-    /// Says whether one was running.
-    pub fn stop_lasting(port: u16) -> Result<bool> {
+    /// Keeps its data, and says whether one was running.
+    pub fn kill_lasting(port: u16) -> Result<bool> {
         let folder = lasting_folder(port)?;
-        let pid = running_in(&folder);
-        if let Some(pid) = pid {
-            // Its data is about to be removed, so a clean shutdown would only take longer.
-            capture(&mut shell(&format!("kill -9 {pid}")))?;
-            wait_until("the broker to stop", || Ok(running_in(&folder).is_none()))?;
-        }
-        let _ = fs::remove_dir_all(folder);
-        Ok(pid.is_some())
+        let Some(pid) = running_in(&folder) else { return Ok(false) };
+        capture(&mut shell(&format!("kill -9 {pid}")))?;
+        wait_until("the broker to stop", || Ok(running_in(&folder).is_none()))?;
+        Ok(true)
+    }
+
+    /// Discards its data, and says whether one was running.
+    pub fn stop_lasting(port: u16) -> Result<bool> {
+        let was_running = Self::kill_lasting(port)?;
+        let _ = fs::remove_dir_all(lasting_folder(port)?);
+        Ok(was_running)
     }
 
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
     }
 
-    fn start(distribution: &Distribution, mut command: Command, folder: PathBuf, port: u16) -> Result<Self> {
+    fn format(distribution: &Distribution, folder: PathBuf, port: u16) -> Result<Self> {
         let clients = TcpListener::bind(("127.0.0.1", port))
             .map_err(|error| format!("cannot listen on port {port}: {error}. Choose another with --port"))?;
         let controller = TcpListener::bind(("127.0.0.1", 0))?;
-        let port = clients.local_addr()?.port();
-        eprintln!("Starting Kafka on 127.0.0.1:{port}");
-        format_store(distribution, &folder, port, controller.local_addr()?.port())?;
-        drop((clients, controller));
-
-        let log = File::create(folder.join(LOG))?;
-        command.current_dir(&folder).stdout(log.try_clone()?).stderr(log).process_group(0);
-        let mut broker = Self { child: command.spawn()?, folder, port };
-        fs::write(broker.folder.join(PID), broker.child.id().to_string())?;
-        wait_until("the broker to start", || broker.has_started())
-            .map_err(|error| format!("{error}. Its log:\n{}", broker.log()))?;
+        let broker = Self { child: None, folder, port: clients.local_addr()?.port() };
+        format_store(distribution, &broker.folder, broker.port, controller.local_addr()?.port())?;
         Ok(broker)
     }
 
+    fn launch(&mut self, command: &mut Command) -> Result<()> {
+        eprintln!("Starting Kafka on {}", self.address());
+        let log = File::create(self.folder.join(LOG))?;
+        command.current_dir(&self.folder).stdout(log.try_clone()?).stderr(log).process_group(0);
+        let pid = self.child.insert(command.spawn()?).id();
+        fs::write(self.folder.join(PID), pid.to_string())?;
+        wait_until("the broker to start", || self.has_started())
+            .map_err(|error| format!("{error}. Its log:\n{}", self.log()).into())
+    }
+
     fn has_started(&mut self) -> Result<bool> {
-        match self.child.try_wait()? {
+        match self.child.as_mut().ok_or("the broker is down")?.try_wait()? {
             Some(status) => Err(format!("the broker ended ({status})").into()),
             None => Ok(self.log().contains(STARTED)),
         }
@@ -100,8 +132,7 @@ impl Broker {
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
         let _ = fs::remove_dir_all(&self.folder);
     }
 }
@@ -109,6 +140,13 @@ impl Drop for Broker {
 fn server(distribution: &Distribution, folder: &Path) -> Command {
     let mut command = distribution.java("kafka.Kafka");
     command.arg(folder.join(SETTINGS));
+    command
+}
+
+/// `java` in a form that ends with this process.
+fn tied(java: &Command) -> Command {
+    let mut command = shell(UNTIL_INPUT_CLOSES);
+    command.arg("sh").arg(java.get_program()).args(java.get_args()).stdin(Stdio::piped());
     command
 }
 

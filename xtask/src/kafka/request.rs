@@ -20,6 +20,8 @@ pub struct Request<'a> {
 enum Action<'a> {
     Start,
     Stop,
+    Kill,
+    Restart,
     CreateTopics { names: Vec<&'a str>, partitions: u16 },
     Produce { topic: &'a str },
     Consume { topic: &'a str, count: Option<u32> },
@@ -35,6 +37,8 @@ impl<'a> Request<'a> {
         let action = match (words.as_slice(), partitions, count) {
             ([], None, None) => Action::Start,
             (["--stop"], None, None) => Action::Stop,
+            (["--kill"], None, None) => Action::Kill,
+            (["--restart"], None, None) => Action::Restart,
             (["topic", names @ ..], _, None) if !names.is_empty() && !has_flag => {
                 Action::CreateTopics { names: names.to_vec(), partitions: partitions.unwrap_or(4) }
             }
@@ -48,12 +52,21 @@ impl<'a> Request<'a> {
     pub fn carry_out(&self) -> Result<()> {
         let port = self.port;
         match &self.action {
-            Action::Start => {
+            Action::Start | Action::Restart => {
+                if self.action == Action::Restart {
+                    Broker::kill_lasting(port)?;
+                }
                 Broker::start_lasting(&Distribution::fetch()?, port)?;
                 println!("Kafka is running on 127.0.0.1:{port}. Stop it with `{} --stop`.", self.prefix());
             }
             Action::Stop => match Broker::stop_lasting(port)? {
                 true => println!("Stopped the broker on port {port}."),
+                false => println!("No broker of ours is running on port {port}."),
+            },
+            Action::Kill => match Broker::kill_lasting(port)? {
+                true => {
+                    println!("Killed the broker on port {port}. `{}` brings its topics back.", self.prefix())
+                }
                 false => println!("No broker of ours is running on port {port}."),
             },
             Action::CreateTopics { names, partitions } => {

@@ -1,0 +1,10 @@
+//! Set-up for tests and benchmarks. It has no dependencies, so it builds in a second.
+
+mod cache;
+pub mod cargo;
+pub mod duckdb;
+pub mod kafka;
+pub mod process;
+pub mod system;
+
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

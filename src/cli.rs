@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use orientstream_runtime::StateLocation;
 use orientstream_spec::TuningMode;
 use orientstream_spec::manifest::{Node, Place, Problems, Setting};
 
 use crate::demo::Part;
 use crate::generate::GenerateArguments;
+use crate::savepoint::SavepointCommand;
 
 /// A stream processor that sizes itself.
 #[derive(Parser)]
@@ -31,6 +34,9 @@ pub enum Command {
     Validate(ManifestArguments),
     /// Show a manifest's operators, groupings and fields
     Explain(ManifestArguments),
+    /// Take, list or delete named copies of a topology's state
+    #[command(subcommand)]
+    Savepoint(SavepointCommand),
     /// Write a built-in data set to a file, standard output or a Kafka topic
     Generate(GenerateArguments),
 }
@@ -59,9 +65,18 @@ pub struct RunArguments {
     /// Write the run's totals, redeploys and timeline as JSON
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
-    /// Keep dead letters and what the sidecar learns here
-    #[arg(long, value_name = "DIR")]
-    pub state_dir: Option<PathBuf>,
+    /// Resume from this folder or s3://BUCKET/PREFIX, and keep checkpoints and what is learned there
+    #[arg(long, value_name = "DIR_OR_URL", value_parser = state_location())]
+    pub state_dir: Option<StateLocation>,
+    /// Let a component give up the stored state that it cannot resume
+    #[arg(long, value_name = "ID", requires = "state_dir")]
+    pub drop_state: Vec<String>,
+    /// Start from a savepoint in place of the last checkpoint: a name, or OTHER_STATE/savepoints/NAME
+    #[arg(long, value_name = "NAME", requires = "state_dir")]
+    pub from_savepoint: Option<PathBuf>,
+    /// Fence a process that is still using the state folder
+    #[arg(long, requires = "state_dir")]
+    pub take_over: bool,
     /// Let file sinks replace files that have content
     #[arg(long)]
     pub overwrite: bool,
@@ -81,6 +96,10 @@ pub struct DemoArguments {
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
+}
+
+pub fn state_location() -> impl TypedValueParser<Value = StateLocation> {
+    PathBufValueParser::new().try_map(|text| StateLocation::parse(&text))
 }
 
 /// Reads a flag as a manifest would spell it.

@@ -3,6 +3,8 @@
 use std::process::ExitCode;
 
 use orientstream_components::Rejected;
+use orientstream_runtime::Failure;
+use orientstream_spec::manifest::Secrets;
 use serde_json::json;
 
 use crate::log::to_stderr;
@@ -13,7 +15,18 @@ pub enum Exit {
     Failed(String),
 }
 
+impl From<Failure> for Exit {
+    fn from(failure: Failure) -> Self {
+        Self::of(&failure, &Secrets::default())
+    }
+}
+
 impl Exit {
+    pub fn of(failure: &Failure, secrets: &Secrets) -> Self {
+        let message = secrets.mask(&failure.to_string());
+        if failure.is_refusal() { Self::Usage(message) } else { Self::Failed(message) }
+    }
+
     pub fn report(self, json: bool) -> ExitCode {
         to_stderr(&match (&self, json) {
             (Exit::Manifest(rejected), true) => json!(rejected).to_string(),

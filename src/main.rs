@@ -5,9 +5,12 @@ mod cli;
 mod demo;
 mod exit;
 mod generate;
+mod lessons;
 mod log;
 mod report;
+mod restarts;
 mod run;
+mod savepoint;
 mod stopping;
 mod supervised;
 
@@ -24,6 +27,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments, json),
         Command::Validate(manifest) => check::validate(&manifest, json),
         Command::Explain(manifest) => check::explain(&manifest, json),
+        Command::Savepoint(command) => savepoint::savepoint(&command, json),
         Command::Generate(arguments) => generate::generate(&arguments, json),
     };
     outcome.map_or_else(|exit| exit.report(json), |()| ExitCode::SUCCESS)

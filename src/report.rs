@@ -1,11 +1,12 @@
 //! The JSON report of a run.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
-use orientstream_runtime::Outcome;
+use orientstream_runtime::{Failure, Outcome};
 use orientstream_spec::manifest::Secrets;
 use orientstream_spec::units::{show_bytes, show_seconds};
-use orientstream_spec::{Description, Redeploy, Sample};
+use orientstream_spec::{CheckpointSample, Description, Redeploy, Sample};
 use serde::{Deserialize, Serialize};
 
 /// A timeline that reaches this length keeps every other entry.
@@ -26,10 +27,19 @@ pub struct Report {
     pub seconds_outside_slo: f64,
     pub mean: Means,
     pub cost: Cost,
+    pub checkpoints: CheckpointSample,
+    pub restarts: Vec<Restart>,
     pub redeploys: Vec<Redeploy>,
     pub timeline: Vec<Moment>,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct Restart {
+    at_seconds: f64,
+    failure: String,
+}
+
+/// After restarts, the worst of each figure.
 #[derive(Default, Serialize, Deserialize)]
 pub struct LatencyMs {
     pub p50: f64,
@@ -73,11 +83,39 @@ pub struct Recorder {
     report: Report,
     samples: usize,
     stride: usize,
+    first_start: Option<Instant>,
+    /// When the topology last started, counted from the first time.
+    offset_seconds: f64,
+    /// The time that samples cover, which leaves out the waits before restarts.
+    sampled_seconds: f64,
 }
 
 impl Recorder {
     pub fn new(topology: Description) -> Self {
-        Self { topology, report: Report::default(), samples: 0, stride: 1 }
+        Self {
+            topology,
+            report: Report::default(),
+            samples: 0,
+            stride: 1,
+            first_start: None,
+            offset_seconds: 0.0,
+            sampled_seconds: 0.0,
+        }
+    }
+
+    /// The topology has started, or started again.
+    pub fn begin(&mut self) {
+        self.offset_seconds = self.seconds();
+        self.first_start.get_or_insert_with(Instant::now);
+    }
+
+    fn seconds(&self) -> f64 {
+        self.first_start.map_or(0.0, |start| start.elapsed().as_secs_f64())
+    }
+
+    pub fn add_restart(&mut self, failure: &Failure) {
+        self.offset_seconds = self.seconds();
+        self.report.restarts.push(Restart { at_seconds: self.offset_seconds, failure: failure.to_string() });
     }
 
     pub fn add(&mut self, sample: &Sample) {
@@ -92,7 +130,7 @@ impl Recorder {
         }
         if self.samples.is_multiple_of(self.stride) {
             report.timeline.push(Moment {
-                at_seconds: sample.at_seconds,
+                at_seconds: self.offset_seconds + sample.at_seconds,
                 rate: sample.rate(),
                 latency_p99_ms: sample.latency.p99_ms,
                 cores: sample.cores,
@@ -109,30 +147,41 @@ impl Recorder {
         }
     }
 
-    pub fn finish(self, outcome: Outcome, secrets: &Secrets) -> Report {
-        let (sums, seconds) = (&self.report.mean, outcome.wall_seconds.max(1e-6));
+    /// Adds the totals of one start, and returns its failure.
+    pub fn add_outcome(&mut self, outcome: Outcome) -> Option<Failure> {
+        let (report, offset) = (&mut self.report, self.offset_seconds);
+        self.sampled_seconds += outcome.wall_seconds;
+        report.records_in += outcome.records_in;
+        report.records_out += outcome.records_out;
+        report.dead_letters += outcome.dead_letters;
+        report.late_records += outcome.late_records;
+        report.wall_seconds = offset + outcome.wall_seconds;
+        report.cpu_seconds += outcome.cpu_seconds;
+        report.peak_memory_bytes = report.peak_memory_bytes.max(outcome.peak_memory_bytes);
+        let (LatencyMs { p50, p99, max }, latest) = (&report.latency_ms, outcome.latency);
+        report.latency_ms = LatencyMs {
+            p50: p50.max(latest.p50_ms),
+            p99: p99.max(latest.p99_ms),
+            max: max.max(latest.max_ms),
+        };
+        report.checkpoints.add(&outcome.checkpoints);
+        let shifted = |redeploy: Redeploy| Redeploy { at_seconds: offset + redeploy.at_seconds, ..redeploy };
+        report.redeploys.extend(outcome.redeploys.into_iter().map(shifted));
+        outcome.failure
+    }
+
+    pub fn finish(mut self, failure: Option<Failure>, secrets: &Secrets) -> Report {
+        let (sums, seconds) = (&self.report.mean, self.sampled_seconds.max(1e-6));
         let [cores, memory_bytes, threads, executors] =
             [sums.cores, sums.memory_bytes, sums.threads, sums.executors].map(|sum| sum / seconds);
+        self.report.restarts.iter_mut().for_each(|restart| restart.failure = secrets.mask(&restart.failure));
         Report {
-            failure: outcome.failure.map(|failure| secrets.mask(&failure.to_string())),
-            records_in: outcome.records_in,
-            records_out: outcome.records_out,
-            dead_letters: outcome.dead_letters,
-            late_records: outcome.late_records,
-            wall_seconds: outcome.wall_seconds,
-            cpu_seconds: outcome.cpu_seconds,
-            peak_memory_bytes: outcome.peak_memory_bytes,
-            latency_ms: LatencyMs {
-                p50: outcome.latency.p50_ms,
-                p99: outcome.latency.p99_ms,
-                max: outcome.latency.max_ms,
-            },
+            failure: failure.map(|failure| secrets.mask(&failure.to_string())),
             mean: Means { cores, memory_bytes, threads, executors },
             cost: Cost {
                 used: self.topology.cost_of(cores, memory_bytes),
-                reserved: self.topology.cost_of(threads, outcome.peak_memory_bytes as f64),
+                reserved: self.topology.cost_of(threads, self.report.peak_memory_bytes as f64),
             },
-            redeploys: outcome.redeploys,
             ..self.report
         }
     }
@@ -142,8 +191,13 @@ impl Report {
     pub fn summary(&self) -> String {
         let [wall, cpu, p99] =
             [self.wall_seconds, self.cpu_seconds, self.latency_ms.p99 / 1e3].map(show_seconds);
+        let durability = match (self.checkpoints.completed, self.restarts.len()) {
+            (0, _) => String::new(),
+            (checkpoints, 0) => format!(", checkpoints {checkpoints}"),
+            (checkpoints, restarts) => format!(", checkpoints {checkpoints}, restarts {restarts}"),
+        };
         format!(
-            "{} in {wall}: records in {}, out {}, dead letters {}, late {}; p99 {p99}, CPU {cpu}, peak memory {}, redeploys {}",
+            "{} in {wall}: records in {}, out {}, dead letters {}, late {}; p99 {p99}, CPU {cpu}, peak memory {}, redeploys {}{durability}",
             if self.failure.is_some() { "failed" } else { "done" },
             self.records_in,
             self.records_out,

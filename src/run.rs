@@ -4,33 +4,52 @@ use std::fs::OpenOptions;
 use std::path::Path;
 use std::sync::Arc;
 
-use orientstream_components::{Options, load};
-use orientstream_runtime::Ending;
+use orientstream_components::{Checkpoints, Options, load_bytes, read_manifest};
+use orientstream_runtime::{Ending, Failure, Resume, StateLocation, StateStore};
 use serde_json::json;
 
 use crate::cli::RunArguments;
 use crate::exit::Exit;
 use crate::log::{show_event, to_stderr, to_stdout};
-use crate::supervised::Supervision;
+use crate::supervised::{Durable, Supervision};
 
-const STATE_FILES: [&str; 3] = ["sidecar.db", "dead-letters.jsonl", "late-records.jsonl"];
+const STATE_FILES: [&str; 4] = ["lock", "sidecar.db", "dead-letters.jsonl", "late-records.jsonl"];
 
 pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
     let report_file = arguments.report.as_deref().filter(|path| *path != Path::new("-"));
-    let state_files = arguments.state_dir.iter().flat_map(|folder| STATE_FILES.map(|name| folder.join(name)));
+    let state_folder = arguments.state_dir.as_ref().and_then(StateLocation::folder);
+    let state_files = state_folder.iter().flat_map(|folder| STATE_FILES.map(|name| folder.join(name)));
     let options = Options {
         set: arguments.manifest.set.clone(),
         overwrite: arguments.overwrite,
-        state_dir: arguments.state_dir.clone(),
+        state_dir: state_folder.map(Path::to_owned),
         other_outputs: report_file.map(Path::to_owned).into_iter().chain(state_files).collect(),
         ..Options::default()
     };
-    let mut loaded = load(&arguments.manifest.manifest, &options).map_err(Exit::Manifest)?;
-    loaded.plan.mode = arguments.tuning.unwrap_or(loaded.plan.mode);
+    // Read once, so that a restart runs what was started even if the file has been edited since.
+    let manifest = read_manifest(&arguments.manifest.manifest).map_err(Exit::Manifest)?;
+    let load = |checkpoints| {
+        let mut loaded =
+            load_bytes(&manifest, &arguments.manifest.manifest, &Options { checkpoints, ..options.clone() })?;
+        loaded.plan.mode = arguments.tuning.unwrap_or(loaded.plan.mode);
+        Ok(loaded)
+    };
+    let resume = Resume { drop_state: arguments.drop_state.clone(), savepoint: savepoint(arguments)? };
+    let loaded = load(checkpoints(arguments)?).map_err(Exit::Manifest)?;
+    let replan = || {
+        let loaded = load(Checkpoints::Stored);
+        loaded.map(|it| it.plan).map_err(|rejected| Failure::new(rejected.to_string().trim_end()))
+    };
+    let durable = arguments.state_dir.as_ref().map(|location| {
+        StateStore::open(location, arguments.take_over).map(|store| Durable {
+            location,
+            store,
+            resume,
+            replan: &replan,
+        })
+    });
+    let durable = durable.transpose()?;
     let cannot_write = |path: &Path, error| format!("cannot write to {}: {error}", path.display());
-    if let Some(folder) = &arguments.state_dir {
-        std::fs::create_dir_all(folder).map_err(|error| Exit::Usage(cannot_write(folder, error)))?;
-    }
     // Find out now, and not after hours of running.
     if let Some(path) = report_file {
         OpenOptions::new()
@@ -41,21 +60,18 @@ pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
     }
 
     let supervision = Supervision {
-        state_dir: arguments.state_dir.as_deref(),
         duration: arguments.duration,
         stop_as: if arguments.drain { Ending::InputEnded } else { Ending::Stopped },
         on_event: Arc::new(move |event| to_stderr(&show_event(event, json))),
         on_sample: &|_| {},
     };
-    let report = supervision.run(loaded)?;
+    let report = supervision.run(loaded, durable)?;
     to_stderr(&if json {
         json!({"event": "ended", "message": report.summary()}).to_string()
     } else {
         report.summary()
     });
-    if let Some(folder) = arguments
-        .state_dir
-        .as_ref()
+    if let Some(folder) = state_folder
         .filter(|folder| report.dead_letters > 0 && !json && folder.join("dead-letters.jsonl").exists())
     {
         to_stderr(&format!(
@@ -70,4 +86,27 @@ pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
         None => {}
     }
     report.failure.map_or(Ok(()), |failure| Err(Exit::Failed(failure)))
+}
+
+fn checkpoints(arguments: &RunArguments) -> Result<Checkpoints, Failure> {
+    let Some(location) = &arguments.state_dir else { return Ok(Checkpoints::NotKept) };
+    let is_stored = StateStore::find(location)?.map_or(Ok(false), |store| store.has_checkpoint())?;
+    Ok(if is_stored || arguments.from_savepoint.is_some() { Checkpoints::Stored } else { Checkpoints::Fresh })
+}
+
+/// The state that has the savepoint to start from, and its name.
+fn savepoint(arguments: &RunArguments) -> Result<Option<(StateLocation, String)>, Exit> {
+    let Some((written, own)) = arguments.from_savepoint.as_ref().zip(arguments.state_dir.as_ref()) else {
+        return Ok(None);
+    };
+    let name = written.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let location = match written.parent().filter(|folder| *folder != Path::new("")) {
+        None => Ok(own.clone()),
+        Some(folder) if folder.ends_with("savepoints") => StateLocation::parse(
+            folder.parent().filter(|state| *state != Path::new("")).unwrap_or(Path::new(".")),
+        ),
+        Some(_) => Err("write its name, or OTHER_STATE/savepoints/NAME".to_owned()),
+    };
+    let unusable = |fix| Exit::Usage(format!("{} is no savepoint: {fix}", written.display()));
+    Ok(Some((location.map_err(unusable)?, name)))
 }

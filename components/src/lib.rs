@@ -28,6 +28,6 @@ mod types;
 mod windows;
 
 pub use kafka::{Brokers, TopicName};
-pub use plan::{Checkpoints, Explanation, Loaded, Options, Rejected, load, load_bytes};
+pub use plan::{Checkpoints, Explanation, Loaded, Options, Rejected, load, load_bytes, read_manifest};
 pub use reference::reference;
 pub use sinks::Publisher;

@@ -10,21 +10,37 @@ use crate::plan::component_of;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     message: String,
-    lasting: bool,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Passing,
+    Lasting,
+    Refusal,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), lasting: false }
+        Self { message: message.into(), kind: Kind::Passing }
     }
 
     /// One that a restart would only meet again, because it takes the user to mend it.
     pub fn lasting(message: impl Into<String>) -> Self {
-        Self { message: message.into(), lasting: true }
+        Self { message: message.into(), kind: Kind::Lasting }
+    }
+
+    /// A lasting one that lies in what the user asked for, and was found before anything ran.
+    pub fn refusal(message: impl Into<String>) -> Self {
+        Self { message: message.into(), kind: Kind::Refusal }
     }
 
     pub fn is_lasting(&self) -> bool {
-        self.lasting
+        self.kind != Kind::Passing
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.kind == Kind::Refusal
     }
 
     /// Names the component that `operator` belongs to.

@@ -15,6 +15,7 @@ mod system;
 mod topology;
 
 pub use bolt::{Bolt, Ending, GroupState};
+pub use checkpoint::{Resume, Savepoint, StateLocation, StateStore};
 pub use commit::{CheckpointId, Committer, Decider, Keeping, OpenDecider, OpenedDecider, Resumed, Visible};
 pub use context::{Context, Notify, Stop};
 pub use failure::Failure;

@@ -1,5 +1,6 @@
 //! State as checkpoints see it: in each key group of an operator, a map from bytes to bytes.
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::Failure;
@@ -11,7 +12,7 @@ pub type Entry<'a> = (&'a [u8], &'a [u8]);
 /// What has changed in one executor's state since it was last saved or restored.
 #[derive(Default)]
 pub struct Changes {
-    pub(crate) sections: Vec<Section<Vec<u8>>>,
+    sections: Vec<Section<Vec<u8>>>,
     value: Vec<u8>,
 }
 
@@ -25,6 +26,16 @@ impl Changes {
     /// entries have changed, since nothing has to be merged later.
     pub fn replace(&mut self, group: usize) -> GroupChanges<'_> {
         self.open(group, true)
+    }
+
+    pub(crate) fn into_sections(self, slot: u32) -> impl Iterator<Item = Section<Bytes>> {
+        let finish = move |Section { group, replaces, entries, .. }: Section<Vec<u8>>| Section {
+            slot,
+            group,
+            replaces,
+            entries: entries.into(),
+        };
+        self.sections.into_iter().map(finish)
     }
 
     fn open(&mut self, group: usize, replaces: bool) -> GroupChanges<'_> {

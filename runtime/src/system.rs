@@ -11,7 +11,7 @@ const NETWORK_PERIOD: Duration = Duration::from_secs(5);
 
 /// The cores and memory that this process may use.
 pub fn machine() -> Machine {
-    let mut gauge = ProcessGauge::new();
+    let mut gauge = ProcessGauge::of_memory();
     gauge.memory_bytes();
     let limits = gauge.system.into_iter().flat_map(|mut system| {
         system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
@@ -46,6 +46,15 @@ pub fn peak_memory_bytes() -> Option<u64> {
     Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
+/// Gives memory that the allocator keeps back to the system.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and may be called from any thread.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 pub struct ProcessGauge {
     /// `None` where the system gives no figures, which then read as zero.
     system: Option<System>,
@@ -58,7 +67,11 @@ impl ProcessGauge {
     pub fn new() -> Self {
         let network =
             Networks::new_with_refreshed_list().ok().map(|networks| (networks, Instant::now(), 0.0));
-        Self { system: System::new().ok(), pid: Pid::from_u32(std::process::id()), network }
+        Self { network, ..Self::of_memory() }
+    }
+
+    pub fn of_memory() -> Self {
+        Self { system: System::new().ok(), pid: Pid::from_u32(std::process::id()), network: None }
     }
 
     pub fn memory_bytes(&mut self) -> u64 {

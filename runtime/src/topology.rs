@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
-use orientstream_spec::{Configuration, Description, Latency, Redeploy, Sample, Tunable};
+use orientstream_spec::{CheckpointSample, Configuration, Description, Latency, Redeploy, Sample, Tunable};
 
 use crate::engine::Engine;
-use crate::{Ending, Failure, Notify, Plan};
+use crate::{CheckpointId, Ending, Failure, Notify, Plan, Resume, StateStore};
 
 /// A running topology. Dropping it aborts the run.
 pub struct Topology {
@@ -35,12 +35,29 @@ pub struct Outcome {
     pub peak_memory_bytes: u64,
     pub latency: Latency,
     pub redeploys: Vec<Redeploy>,
+    pub checkpoints: CheckpointSample,
 }
 
 impl Topology {
     /// Returns once every source and sink is open.
     pub fn start(plan: Plan, notify: Notify) -> Result<Self, Failure> {
-        Engine::start(plan, notify).map(|(engine, outcome)| Self { engine, outcome })
+        Engine::start(plan, notify, None).map(|(engine, outcome)| Self { engine, outcome })
+    }
+
+    /// Like `start`, from the last checkpoint in `store` if it has one, and keeping checkpoints there. Returns
+    /// once the first of its own is complete.
+    pub fn resume(
+        plan: Plan,
+        notify: Notify,
+        store: &mut StateStore,
+        resume: &Resume,
+    ) -> Result<Self, Failure> {
+        Engine::start(plan, notify, Some((store, resume))).map(|(engine, outcome)| Self { engine, outcome })
+    }
+
+    /// The checkpoint that it resumed.
+    pub fn resumed(&self) -> Option<CheckpointId> {
+        self.engine.resumed
     }
 
     pub fn handle(&self) -> Handle {
@@ -69,7 +86,7 @@ impl Handle {
         self.engine.stop(ending);
     }
 
-    /// Ends the run at once, as a failure.
+    /// Ends the run at once, as a lasting failure.
     pub fn abort(&self) {
         self.engine.abort();
     }

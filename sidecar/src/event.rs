@@ -26,6 +26,11 @@ pub enum Event {
         at_seconds: f64,
         decision: Decision,
     },
+    /// The topology has started from stored state, such as "checkpoint 12".
+    Resumed {
+        at_seconds: f64,
+        from: String,
+    },
     Warning {
         at_seconds: f64,
         message: String,
@@ -38,6 +43,7 @@ impl Event {
         let (Self::Redeployed { at_seconds, .. }
         | Self::Measured { at_seconds, .. }
         | Self::Recommended { at_seconds, .. }
+        | Self::Resumed { at_seconds, .. }
         | Self::Warning { at_seconds, .. }) = self;
         *at_seconds
     }
@@ -48,6 +54,7 @@ impl fmt::Display for Event {
         match self {
             Self::Redeployed { decision, .. } => write!(out, "redeployed {decision}"),
             Self::Recommended { decision, .. } => write!(out, "recommended {decision}"),
+            Self::Resumed { from, .. } => write!(out, "resumed from {from}"),
             Self::Warning { message, .. } => write!(out, "warning: {message}"),
             Self::Measured { measured, predicted, .. } => {
                 write!(out, "measured at {}", show_rate(measured.rate))?;

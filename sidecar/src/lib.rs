@@ -16,4 +16,4 @@ pub use check::Measurement;
 pub use decide::Decision;
 pub use event::Event;
 pub use store::{Migration, Store};
-pub use tuner::run;
+pub use tuner::{SAMPLES_RELEARNED, run};

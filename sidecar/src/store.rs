@@ -94,7 +94,7 @@ impl Store {
         Ok(rows.iter().rev().filter_map(|row| serde_json::from_str(row).ok()).collect())
     }
 
-    pub(crate) fn add_sample(&mut self, topology: &Description, sample: &Sample) -> Result<i64, String> {
+    pub fn add_sample(&mut self, topology: &Description, sample: &Sample) -> Result<i64, String> {
         self.execute(
             sqlx::query("INSERT INTO samples (topology, shape, recorded_at, sample, features) VALUES (?, ?, unixepoch(), ?, ?)")
                 .bind(&topology.name)

@@ -10,7 +10,8 @@ use crate::history::History;
 use crate::journal::Journal;
 use crate::{Decision, Event, Store};
 
-const SAMPLES_RELEARNED: u32 = 300;
+/// How many stored samples it learns from when it starts.
+pub const SAMPLES_RELEARNED: u32 = 300;
 const SECONDS_BETWEEN_RECOMMENDATIONS: f64 = 10.0;
 const SECONDS_AFTER_FAILED_REDEPLOY: f64 = 5.0;
 

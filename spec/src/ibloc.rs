@@ -4,12 +4,14 @@
 //! the arrival rate and `k` the time per record. A latency target `l*` therefore gives
 //! `β = l* / (1 + r·k)`. Whatever the inputs, an interval is finite and above zero.
 
-use crate::Description;
+use crate::{Description, Role};
 
 /// The share of the SLO spent on purpose. The rest absorbs queueing and rises in the load.
 const PLANNED_SHARE: f64 = 0.6;
 /// Holding records for longer saves nothing that can be measured.
 const LONGEST_STAGE_SECONDS: f64 = 2.0;
+/// The time between checkpoints where no output waits for them.
+const UNHURRIED_COMMIT_SECONDS: f64 = 1.0;
 const SHORTEST_INTERVAL_SECONDS: f64 = 0.0005;
 /// The weight of the newest period in the estimates of `r` and `k`.
 const FORGETTING: f64 = 0.5;
@@ -17,8 +19,12 @@ const FORGETTING: f64 = 0.5;
 /// How the latency SLO is shared out, in seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Budget {
-    /// `l*` for a spout's blocks, and the longest hold for each operator that holds results.
+    /// `l*` for a spout's blocks.
     pub stage: f64,
+    /// The longest hold for each operator that holds results.
+    pub hold: f64,
+    /// The time between checkpoints.
+    pub commit: f64,
     /// The estimated work that a queue or a block may hold.
     pub queue: f64,
     /// The estimated work that an executor takes on at once.
@@ -32,13 +38,23 @@ impl Budget {
             let upstream = operator.inputs.iter().map(|&input| holds_so_far[input]).max().unwrap_or(0);
             holds_so_far.push(upstream + u32::from(operator.holds));
         }
-        Self::new(topology.slo.latency_seconds, holds_so_far.into_iter().max().unwrap_or(0))
+        let holding_stages = holds_so_far.into_iter().max().unwrap_or(0);
+        let budget = Self::new(topology.slo.latency_seconds, holding_stages);
+        if !topology.operators.iter().any(|operator| operator.holds && operator.role == Role::Sink) {
+            return budget;
+        }
+        // A barrier flushes every stage on its way, so one wait for it takes the place of all their holds.
+        let commit = budget.stage * f64::from(holding_stages);
+        Self { hold: commit, commit, ..budget }
     }
 
     /// `holding_stages` counts the operators that hold results, on the path that has most of them.
     pub fn new(slo_seconds: f64, holding_stages: u32) -> Self {
+        let stage = (PLANNED_SHARE * slo_seconds / f64::from(1 + holding_stages)).min(LONGEST_STAGE_SECONDS);
         Self {
-            stage: (PLANNED_SHARE * slo_seconds / f64::from(1 + holding_stages)).min(LONGEST_STAGE_SECONDS),
+            stage,
+            hold: stage,
+            commit: UNHURRIED_COMMIT_SECONDS,
             queue: (slo_seconds / 4.0).min(1.0),
             task: (slo_seconds / 20.0).min(0.05),
         }

@@ -13,7 +13,7 @@ pub use description::{
     CostBasis, CostWeights, Description, Limits, Machine, OperatorDescription, Role, Routing, Slo,
     TuningMode, WindowShape,
 };
-pub use sample::{ExecutorSample, Latency, OperatorSample, Sample, SourceSample};
+pub use sample::{CheckpointSample, ExecutorSample, Latency, OperatorSample, Sample, SourceSample};
 
 /// A topology as the sidecar sees it, whether it runs in this process, elsewhere or in a simulator.
 pub trait Tunable {

@@ -22,6 +22,8 @@ pub struct Sample {
     pub memory_bytes: u64,
     /// Bytes a second in and out of the machine.
     pub network_rate: f64,
+    #[serde(default)]
+    pub checkpoints: CheckpointSample,
     pub sources: Vec<SourceSample>,
     /// In the order of the description's operators.
     pub operators: Vec<OperatorSample>,
@@ -47,6 +49,30 @@ pub struct Latency {
     pub p50_ms: f64,
     pub p99_ms: f64,
     pub max_ms: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CheckpointSample {
+    pub completed: u64,
+    /// Attempts that the store failed.
+    pub failures: u64,
+    /// From a barrier until its output was visible.
+    pub longest_seconds: f64,
+    /// Compaction left out.
+    pub written_bytes: u64,
+    /// The size of the last checkpoint, with the earlier files that it needs.
+    pub stored_bytes: u64,
+}
+
+impl CheckpointSample {
+    /// Adds a later period.
+    pub fn add(&mut self, later: &CheckpointSample) {
+        self.completed += later.completed;
+        self.failures += later.failures;
+        self.longest_seconds = self.longest_seconds.max(later.longest_seconds);
+        self.written_bytes += later.written_bytes;
+        self.stored_bytes = later.stored_bytes;
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

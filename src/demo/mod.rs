@@ -93,7 +93,6 @@ fn run(
         loaded.plan.limits.threads = 1;
     }
     let mut report =
-        Supervision { state_dir: None, duration: None, stop_as: Ending::Stopped, on_event, on_sample }
-            .run(loaded)?;
+        Supervision { duration: None, stop_as: Ending::Stopped, on_event, on_sample }.run(loaded, None)?;
     report.failure.take().map_or(Ok(report), |failure| Err(Exit::Failed(failure)))
 }

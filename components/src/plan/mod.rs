@@ -78,11 +78,15 @@ impl fmt::Display for Rejected {
 const PLANNING_STACK_BYTES: usize = 256 << 20;
 
 pub fn load(manifest: &Path, options: &Options) -> Result<Loaded, Rejected> {
+    load_bytes(&read_manifest(manifest)?, manifest, options)
+}
+
+pub fn read_manifest(manifest: &Path) -> Result<Vec<u8>, Rejected> {
     let mut bytes = Vec::new();
     match File::open(manifest)
         .and_then(|file| file.take(MAX_MANIFEST_BYTES as u64 + 1).read_to_end(&mut bytes))
     {
-        Ok(_) => load_bytes(&bytes, manifest, options),
+        Ok(_) => Ok(bytes),
         Err(error) => {
             let (message, fix) = (format!("cannot read the manifest: {error}"), "check the path".to_owned());
             Err(Rejected {

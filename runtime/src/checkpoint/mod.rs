@@ -1,3 +1,22 @@
-//! Checkpoints in an object store.
+//! Checkpoints in an object store. The layout and the formats are in `docs/checkpoints.md`.
 
+mod chain;
+mod compaction;
+mod envelope;
+pub mod faults;
+mod keeper;
+mod objects;
+mod ownership;
+mod record;
+mod recovery;
+mod savepoints;
 pub mod section;
+mod segment;
+mod store;
+mod upgrade;
+
+pub use keeper::{Keeper, Snapshot};
+pub use objects::StateLocation;
+pub use recovery::{Recovered, Resume};
+pub use savepoints::Savepoint;
+pub use store::StateStore;

@@ -41,9 +41,12 @@ pub fn reader_of(nodes: &[Node], mut node: usize) -> usize {
 }
 
 impl State {
-    /// Whether `source` must not read now, because its consumers are full or it is ahead.
+    /// Whether `source` must not read now, because its consumers are full, memory is short or it is ahead.
     pub(super) fn holds_back(&self, source: usize) -> bool {
-        self.flow.is_blocked(self.sources[source].node, None) || self.is_ahead(source)
+        !self.flow.started
+            || self.flow.is_blocked(self.sources[source].node, None)
+            || self.flow.squeezed && self.flow.nodes.iter().any(|node| node.queued_rows() > 0)
+            || self.is_ahead(source)
     }
 
     /// Live input is never held back and never waited for, since its latency counts. Each source is judged

@@ -1,51 +1,49 @@
-//! The thread that keeps time: it wakes executors for flushes and ticks, takes samples, commits source
-//! positions, and winds the topology up. It runs no bolt, so it stays responsive under any load.
+//! The thread that keeps time: it wakes executors for flushes and ticks, takes samples, watches memory,
+//! tells sources what is committed, and winds the topology up. It runs no bolt, so it stays responsive under any load.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 
-use super::block::Order;
-use super::node::Marker;
+use super::memory::MemoryGuard;
 use super::sampler::Sampler;
 use super::{Engine, State};
 use crate::{Outcome, Position};
 
 const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
+const CLOSING_TIME: Duration = Duration::from_secs(5);
 const SAMPLES_KEPT: usize = 64;
 
 impl Engine {
-    pub(super) fn keep_time(self: &Arc<Self>, mut sampler: Sampler) -> Outcome {
+    pub(super) fn keep_time(self: &Arc<Self>, mut sampler: Sampler, mut memory: MemoryGuard) -> Outcome {
         let mut state = self.state.lock();
         let mut next_sample = self.started + SAMPLE_PERIOD;
-        let mut barrier: Option<(Order, Vec<Position>)> = None;
         while !state.ended {
             if Instant::now() >= next_sample {
                 self.publish_sample(&mut state, &mut sampler);
                 while next_sample <= Instant::now() {
                     next_sample += SAMPLE_PERIOD;
                 }
-                if let Some((_, positions)) =
-                    barrier.take_if(|(order, _)| !state.ended && state.flow.all_have_passed(*order))
-                {
-                    MutexGuard::unlocked(&mut state, || commit(&sampler, &positions, false));
-                } else if barrier.is_none()
-                    && state.finish.is_none()
-                    && std::mem::take(&mut state.moved_since_barrier)
-                {
-                    barrier = Some((state.flow.mark(Marker::Barrier), positions(&state)));
-                }
+                let positions = state.barriers.positions.clone();
+                MutexGuard::unlocked(&mut state, || commit(&sampler, &positions, false));
+                memory.next_check = self.started;
+            }
+            if Instant::now() >= memory.next_check {
+                self.guard_memory(&mut state, &mut memory);
             }
             let now = Instant::now();
             self.dispatch(&mut state, now, None);
-            state.clock_wakes_at =
-                state.flow.next_deadline(now).map_or(next_sample, |due| due.min(next_sample));
+            let own = next_sample.min(memory.next_check);
+            state.clock_wakes_at = state.flow.next_deadline(now).map_or(own, |due| due.min(own));
             if !state.ended {
                 let deadline = state.clock_wakes_at;
                 self.alarm.wait_until(&mut state, deadline);
             }
         }
+        // A call to a service that hangs must not keep a failed run from ending.
+        let deadline = Instant::now() + CLOSING_TIME;
+        while state.committing && !self.changed.wait_until(&mut state, deadline).timed_out() {}
         self.publish_sample(&mut state, &mut sampler);
         // Bolts may take their time to close connections, so they are dropped outside the lock.
         let mut leftovers = (Vec::new(), Vec::new());
@@ -54,7 +52,8 @@ impl Engine {
             leftovers.1.extend(node.make.take());
         }
         let (failure, positions, redeploys) =
-            (state.failure.clone(), positions(&state), state.redeploys.clone());
+            (state.failure.clone(), state.barriers.positions.clone(), state.redeploys.clone());
+        let outgrown = state.outgrown.take().filter(|_| !state.all_exhausted);
         state.sampling = false;
         self.changed.notify_all();
         drop(state);
@@ -62,7 +61,7 @@ impl Engine {
             commit(&sampler, &positions, true);
         }
         drop(leftovers);
-        Outcome { failure, redeploys, ..sampler.outcome() }
+        Outcome { failure: failure.or(outgrown), redeploys, ..sampler.outcome() }
     }
 
     fn publish_sample(&self, state: &mut MutexGuard<State>, sampler: &mut Sampler) {
@@ -75,10 +74,6 @@ impl Engine {
         state.samples_taken += 1;
         self.changed.notify_all();
     }
-}
-
-fn positions(state: &State) -> Vec<Position> {
-    state.sources.iter().map(|source| source.position.clone()).collect()
 }
 
 fn commit(sampler: &Sampler, positions: &[Position], last: bool) {

@@ -8,14 +8,14 @@
 
 use std::time::{Duration, Instant};
 
-use orientstream_spec::Role;
 use orientstream_spec::ibloc::Budget;
+use orientstream_spec::{Configuration, Role};
 
 use super::block::{Block, Order};
 use super::node::{Marker, Node};
 use super::routing::Target;
 use super::task::{Outbox, Tally, Task, Work};
-use crate::Failure;
+use crate::{Failure, Visible};
 
 /// An executor takes further blocks into the same turn until it has this many rows.
 const ROWS_WORTH_A_TURN: usize = 2048;
@@ -27,9 +27,16 @@ const ROWS_BEFORE_MEASURING: f64 = 16.0;
 pub struct Flow {
     pub nodes: Vec<Node>,
     pub budget: Budget,
-    pub queue_bytes: usize,
+    queue_bytes: usize,
     pub groups: usize,
-    next_block: u64,
+    pub next_block: u64,
+    pub last_barrier: Order,
+    /// False until the first checkpoint is complete. Nothing is read and no timer fires before that.
+    pub started: bool,
+    /// Memory is short, so as little as possible is on its way.
+    pub squeezed: bool,
+    /// The most output that a sink should hold for a commit.
+    pub most_output_bytes: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +55,41 @@ enum Choice {
 
 impl Flow {
     pub fn new(nodes: Vec<Node>, budget: Budget, queue_bytes: usize, groups: usize) -> Self {
-        Self { nodes, budget, queue_bytes, groups, next_block: 0 }
+        let (last_barrier, most_output_bytes) = (Order::default(), u64::MAX);
+        Self {
+            nodes,
+            budget,
+            queue_bytes,
+            groups,
+            next_block: 0,
+            last_barrier,
+            started: true,
+            squeezed: false,
+            most_output_bytes,
+        }
+    }
+
+    pub fn set_queue_bytes(&mut self, bytes: usize) {
+        self.queue_bytes = bytes;
+    }
+
+    pub fn queue_bytes(&self) -> usize {
+        if self.squeezed { Configuration::MIN_QUEUE_BYTES as usize } else { self.queue_bytes }
+    }
+
+    fn most_output_bytes(&self) -> u64 {
+        if self.squeezed { 4 * Configuration::MIN_QUEUE_BYTES } else { self.most_output_bytes }
+    }
+
+    /// Whether a sink holds so much for the next commit that this should not wait for its time.
+    pub fn holds_much_output(&self) -> bool {
+        let is_much = |node: &Node| node.state_bytes() >= self.most_output_bytes();
+        self.nodes.iter().any(|node| node.traits.visible == Visible::AfterCommit && is_much(node))
+    }
+
+    /// Lets sinks go past the barrier, now that it is committed.
+    pub fn open_gates(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.uncommitted = None);
     }
 
     /// A position after everything so far.
@@ -60,10 +101,11 @@ impl Flow {
     /// Places a marker after everything so far, in every operator.
     pub fn mark(&mut self, marker: Marker) -> Order {
         let order = self.new_position();
-        self.nodes
-            .iter_mut()
-            .filter(|node| node.role != Role::Reader)
-            .for_each(|it| it.markers.push_back((order, marker)));
+        for node in self.nodes.iter_mut().filter(|node| node.role != Role::Reader) {
+            node.markers.push_back((order, marker));
+            node.uncommitted = (node.traits.visible != Visible::AtOnce).then_some(order);
+        }
+        self.last_barrier = order;
         order
     }
 
@@ -74,7 +116,13 @@ impl Flow {
     /// Brings frontiers, resizes and estimates up to date.
     pub fn advance(&mut self, now: Instant) -> Result<(), Failure> {
         let mut emits_from = Vec::with_capacity(self.nodes.len());
+        let most_output_bytes = self.most_output_bytes();
         for node in &mut self.nodes {
+            node.gate = node.uncommitted.filter(|_| {
+                node.traits.visible == Visible::InTransaction
+                    || node.executors.len() > 1
+                    || node.state_bytes() >= most_output_bytes
+            });
             let upstream = node.inputs.iter().map(|input| emits_from[input.operator]).min();
             node.frontier = upstream.unwrap_or(Order { block: self.next_block, part: 0 });
             pass_empty_barriers(node);
@@ -108,7 +156,7 @@ impl Flow {
     pub fn is_blocked(&self, node: usize, order: Option<Order>) -> bool {
         self.nodes[node].consumers.iter().map(|(consumer, _)| &self.nodes[*consumer]).any(|consumer| {
             let work = consumer.queued_rows() as f64 * consumer.estimate.drain_seconds;
-            (consumer.queued_bytes() >= self.queue_bytes || work >= self.budget.queue)
+            (consumer.queued_bytes() >= self.queue_bytes() || work >= self.budget.queue)
                 && order.is_none_or(|order| consumer.oldest_queued().is_some_and(|oldest| oldest < order))
         })
     }
@@ -128,6 +176,7 @@ impl Flow {
                 (own_time, Step::Flush)
             }
             _ if !resizing
+                && self.started
                 && !leaving
                 && !node.finishing
                 && executor.next_tick.is_some_and(|due| due <= now) =>
@@ -210,6 +259,7 @@ impl Flow {
             event_time: executor.event_time.clone(),
             is_sink,
             ordered: node.traits.ordered,
+            saves: node.saves,
             outbox,
         }
     }
@@ -228,12 +278,15 @@ impl Flow {
     pub fn finish(&mut self, task: Task, tally: &Tally, now: Instant) -> Result<(), Failure> {
         let node = &mut self.nodes[task.node];
         let executor = &mut node.executors[task.executor];
-        let due = executor.held.map_or(now + Duration::from_secs_f64(self.budget.stage), |(_, due)| due);
+        let due = executor.held.map_or(now + Duration::from_secs_f64(self.budget.hold), |(_, due)| due);
         executor.held = task.held.map(|age| (age, due));
         (executor.bolt, executor.running) = (Some(task.bolt), None);
         executor.event_time = task.event_time;
         executor.next_tick = executor.next_tick.into_iter().chain(tally.output.wake_at).min();
-        if let Work::Pass(_) = task.work {
+        if let Work::Pass(marker) = task.work {
+            if node.traits.event_time && matches!(marker, Marker::Barrier | Marker::Finish(_)) {
+                node.time_at_barrier = Some(executor.event_time.now);
+            }
             executor.passed += 1;
             node.drop_passed_markers();
         }
@@ -300,6 +353,7 @@ fn next_block(node: &Node, number: usize) -> Option<Order> {
 
 fn may_take(node: &Node, number: usize, block: Order) -> bool {
     node.markers.get(node.executors[number].passed).is_none_or(|(marker, _)| block <= *marker)
+        && node.gate.is_none_or(|gate| block <= gate)
         && (!node.traits.ordered || block < node.frontier)
         && (node.resizing_to.is_none() || block < node.reached)
 }
@@ -310,9 +364,9 @@ fn may_pass(node: &Node, number: usize, marker: Order) -> bool {
         && (node.resizing_to.is_none() || marker < node.reached)
 }
 
-/// An executor that holds nothing needs no turn to pass a barrier.
+/// An executor that holds nothing and saves nothing needs no turn to pass a barrier.
 fn pass_empty_barriers(node: &mut Node) {
-    if node.markers.is_empty() {
+    if node.markers.is_empty() || node.saves {
         return;
     }
     for number in 0..node.executors.len() {

@@ -2,12 +2,14 @@
 //! and never while a bolt works.
 
 mod alignment;
+mod barriers;
 mod block;
 mod clock;
 mod event_time;
 mod flow;
 mod idleness;
 mod latency;
+mod memory;
 mod node;
 mod pool;
 mod queue;
@@ -25,19 +27,19 @@ use std::time::Instant;
 use orientstream_spec::{Configuration, Description, Redeploy, Role, Sample};
 use parking_lot::{Condvar, Mutex};
 
-use self::block::Order;
+use self::barriers::Barriers;
 use self::flow::Flow;
 use self::latency::Latencies;
-use self::node::Marker;
 use self::pool::{Pool, PoolKind};
 use self::reader::Source;
-use crate::{Ending, Failure, Stop};
+use crate::{CheckpointId, Ending, Failure, Stop};
 
 /// The most recent redeploys that a run remembers.
 const REDEPLOYS_KEPT: usize = 10_000;
 
 pub struct Engine {
     pub description: Description,
+    pub resumed: Option<CheckpointId>,
     started: Instant,
     state: Mutex<State>,
     /// One redeploy at a time.
@@ -50,7 +52,9 @@ pub struct Engine {
     room: Vec<Condvar>,
     /// Wakes the clock.
     alarm: Condvar,
-    /// A sample was taken, or a resize or the run has ended.
+    /// Wakes the thread that sends barriers.
+    barrier_news: Condvar,
+    /// A sample was taken, or a resize, the first checkpoint or the run has ended.
     changed: Condvar,
 }
 
@@ -68,11 +72,14 @@ struct State {
     samples_taken: usize,
     sampling: bool,
     clock_wakes_at: Instant,
-    moved_since_barrier: bool,
+    barriers: Barriers,
+    /// The thread that sends barriers has not finished.
+    committing: bool,
     /// Every spout that has finished did so at the end of its input.
     all_exhausted: bool,
     stopping: Ending,
-    finish: Option<Order>,
+    /// It is stopping for lack of memory.
+    outgrown: Option<Failure>,
     failure: Option<Failure>,
     ended: bool,
 }
@@ -94,14 +101,9 @@ impl Engine {
         now: Instant,
         caller: Option<PoolKind>,
     ) -> Result<(), Failure> {
-        if state.finish.is_none() && state.sources.iter().all(|source| !source.reading) {
-            let ending = if state.all_exhausted { Ending::InputEnded } else { state.stopping };
-            state.finish = Some(state.flow.mark(Marker::Finish(ending)));
-        }
         state.flow.advance(now)?;
-        if state.finish.is_some_and(|finish| state.flow.all_have_passed(finish)) {
-            self.end(state);
-            return Ok(());
+        if state.barriers_can_go_on() {
+            self.barrier_news.notify_one();
         }
         if state.resized_at == Some(None) && state.flow.nodes.iter().all(|node| node.resizing_to.is_none()) {
             state.resized_at = Some(Some(Instant::now()));
@@ -150,14 +152,20 @@ impl Engine {
         state.ended = true;
         state.pools.iter_mut().for_each(|pool| pool.ready.clear());
         self.stop_reading.request();
-        for sleepers in self.work_ready.iter().chain(&self.room).chain([&self.alarm, &self.changed]) {
+        for sleepers in
+            self.work_ready.iter().chain(&self.room).chain([&self.alarm, &self.barrier_news, &self.changed])
+        {
             sleepers.notify_all();
         }
     }
 
     pub fn stop(&self, ending: Ending) {
-        let mut state = self.state.lock();
-        state.stopping = ending;
+        self.stop_with(&mut self.state.lock(), ending);
+    }
+
+    fn stop_with(&self, state: &mut State, ending: Ending) {
+        // Windows must not fire as final on input that was cut off for lack of memory.
+        state.stopping = if state.outgrown.is_some() { Ending::Stopped } else { ending };
         self.stop_reading.request();
         self.room.iter().for_each(|room| _ = room.notify_all());
     }
@@ -167,7 +175,7 @@ impl Engine {
     }
 
     pub fn abort(&self) {
-        self.end_with(Failure::new("aborted before all that was read had been finished"));
+        self.end_with(Failure::lasting("aborted before all that was read had been finished"));
     }
 
     pub fn configuration(&self) -> Configuration {
@@ -197,12 +205,13 @@ impl Engine {
         }
         let from = std::mem::replace(&mut state.configuration, to.clone());
         let (flow, began) = (&mut state.flow, Instant::now());
-        flow.queue_bytes = to.queue_bytes as usize;
+        flow.set_queue_bytes(to.queue_bytes as usize);
         let resized = flow
             .nodes
             .iter_mut()
             .try_for_each(|it| it.resize(to.parallelism[&it.id] as usize, flow.groups, began));
         state.resized_at = Some(None);
+        state.barriers.changed |= state.barriers.are_stored;
         match resized {
             Ok(()) => self.dispatch(state, began, None),
             Err(failure) => self.fail(state, failure),

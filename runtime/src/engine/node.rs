@@ -49,6 +49,14 @@ pub struct Node {
     /// The parallelism that it takes once its executors stand at one point.
     pub resizing_to: Option<usize>,
     pub finishing: bool,
+    /// Each executor takes a turn at a barrier, to add to the checkpoint.
+    pub saves: bool,
+    /// Its event time at the last barrier, if it acts on that.
+    pub time_at_barrier: Option<i64>,
+    /// For a sink, the barrier whose commit it waits for.
+    pub uncommitted: Option<Order>,
+    /// The same, while it may take no later block.
+    pub gate: Option<Order>,
     /// The last that it has set.
     pub watermark: Watermark,
     /// As it stands at the start.
@@ -138,6 +146,10 @@ impl Node {
 
     pub fn queued_bytes(&self) -> usize {
         self.queues().map(|queue| queue.bytes).sum()
+    }
+
+    pub fn state_bytes(&self) -> u64 {
+        self.executors.iter().map(|executor| executor.period.state_bytes).sum()
     }
 
     pub fn oldest_queued(&self) -> Option<Order> {

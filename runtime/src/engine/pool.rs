@@ -72,8 +72,9 @@ impl Engine {
                 });
                 if let Err(failure) = outcome {
                     let mut state = engine.state.lock();
-                    // It may have been the clock, whose last sample nobody must wait for.
-                    state.sampling = false;
+                    // It may have been one of the threads whose end others wait for.
+                    (state.sampling, state.committing) = (false, false);
+                    engine.changed.notify_all();
                     engine.fail(&mut state, failure);
                 }
             });
@@ -93,13 +94,19 @@ impl Engine {
                 continue;
             };
             pool.running += 1;
-            let tally = MutexGuard::unlocked(&mut state, || task.run());
+            let mut tally = MutexGuard::unlocked(&mut state, || task.run());
             state.pools[kind as usize].running -= 1;
             if state.ended {
                 return;
             }
             let (now, node) = (Instant::now(), task.node);
-            tally.delivered.iter().for_each(|age| state.latencies.record(*age, now));
+            if task.is_sink && tally.failure.is_none() {
+                state.note_delivered(node, task.order, &tally.delivered, now);
+            }
+            state.barriers.saved.extend(tally.saved.take().map(|changes| (node, changes)));
+            // A timer can make output although nothing is read.
+            let is_news = task.outbox.records > 0 && task.order > state.flow.last_barrier;
+            state.barriers.changed |= is_news && state.barriers.are_stored;
             match tally.failure.clone().map_or(Ok(()), Err).and(state.flow.finish(task, &tally, now)) {
                 Ok(()) => self.dispatch(&mut state, now, Some(kind)),
                 Err(failure) => self.fail(&mut state, failure.within(&self.description.operators[node].id)),

@@ -117,7 +117,7 @@ impl Engine {
         (!self.stop_reading.is_requested()).then(|| Cut {
             interval: state.sources[source].block_interval(),
             max_records: (affordable as usize).clamp(1, allowance),
-            max_bytes: state.flow.queue_bytes / 4,
+            max_bytes: state.flow.queue_bytes() / 4,
             stop: &self.stop_reading,
         })
     }
@@ -130,7 +130,7 @@ impl Engine {
             return Ok(());
         }
         let (node, records) = (state.sources[source].node, block.batch.num_rows());
-        state.moved_since_barrier |= !block.position.offsets.is_empty();
+        state.barriers.changed |= state.barriers.are_stored || !block.position.offsets.is_empty();
         state.sources[source].position.advance(block.position);
         let mut outbox = state.flow.outbox(node);
         if records > 0 {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use orientstream_spec::{ExecutorSample, OperatorSample, Role, Sample, SourceSample};
+use orientstream_spec::{CheckpointSample, ExecutorSample, OperatorSample, Role, Sample, SourceSample};
 
 use super::State;
 use super::latency::Latencies;
@@ -68,7 +68,8 @@ impl Sampler {
         let cpu_before = std::mem::replace(&mut self.cpu_seconds, process_cpu_seconds());
         let unread =
             state.sources.iter().zip(&arrivals).filter(|(it, _)| it.reading).filter_map(|(_, it)| it.oldest);
-        let oldest = state.flow.nodes.iter().filter_map(Node::oldest_record).chain(unread).min();
+        let on_their_way = state.flow.nodes.iter().filter_map(Node::oldest_record);
+        let oldest = on_their_way.chain(unread).chain(state.barriers.oldest_uncommitted()).min();
         let latency = state.latencies.summary(now - oldest.unwrap_or(now));
         state.latencies.drain_into(&mut self.latencies);
 
@@ -87,6 +88,10 @@ impl Sampler {
             }
         }
         self.totals.peak_memory_bytes = self.totals.peak_memory_bytes.max(memory_bytes);
+        let next =
+            CheckpointSample { stored_bytes: state.barriers.period.stored_bytes, ..Default::default() };
+        let checkpoints = std::mem::replace(&mut state.barriers.period, next);
+        self.totals.checkpoints.add(&checkpoints);
 
         let mut sources = Vec::new();
         for ((source, arrivals), last) in state.sources.iter_mut().zip(arrivals).zip(&mut self.received) {
@@ -120,6 +125,7 @@ impl Sampler {
             cores: (self.cpu_seconds - cpu_before) / period_seconds,
             memory_bytes,
             network_rate,
+            checkpoints,
             sources,
             operators,
         }

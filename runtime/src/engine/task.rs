@@ -9,8 +9,9 @@ use super::block::{Age, Block, Order, Stamp};
 use super::event_time::EventTime;
 use super::node::Marker;
 use super::routing::{Parcel, Target, address};
+use crate::checkpoint::faults;
 use crate::system::thread_cpu_seconds;
-use crate::{Bolt, Failure, Output};
+use crate::{Bolt, Changes, Failure, Output};
 
 pub enum Work {
     Blocks(Vec<Block>),
@@ -31,6 +32,7 @@ pub struct Task {
     pub event_time: EventTime,
     pub is_sink: bool,
     pub ordered: bool,
+    pub saves: bool,
     pub outbox: Outbox,
 }
 
@@ -54,6 +56,7 @@ pub struct Tally {
     pub delivered: Vec<Age>,
     pub output: Output,
     pub state_bytes: usize,
+    pub saved: Option<Changes>,
     pub failure: Option<Failure>,
 }
 
@@ -93,6 +96,7 @@ impl Task {
         let fresh = Stamp { order: self.order, span: 0, age: Age { oldest: now, newest: now, records: 1.0 } };
         match &mut self.work {
             Work::Blocks(blocks) => {
+                faults::reach("block");
                 for block in std::mem::take(blocks) {
                     self.bolt.process(block.input, &block.batch, out)?;
                     self.forward(out, block.stamp)?;
@@ -126,6 +130,9 @@ impl Task {
                 self.bolt.finish(ending, out)?;
                 self.forward(out, fresh)?;
             }
+        }
+        if self.saves && matches!(self.work, Work::Pass(Marker::Barrier | Marker::Finish(_))) {
+            self.bolt.save(tally.saved.insert(Changes::default()))?;
         }
         tally.state_bytes = self.bolt.state_bytes();
         Ok(())

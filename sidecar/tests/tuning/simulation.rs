@@ -233,6 +233,7 @@ impl Tunable for Simulation {
             cores: 0.003,
             memory_bytes: (30 << 20) + (u64::from(self.configuration.executors()) << 17),
             network_rate: 0.0,
+            checkpoints: Default::default(),
             sources: vec![SourceSample { rate, bulk: self.bulk, ..Default::default() }],
             operators: operators.collect(),
         };

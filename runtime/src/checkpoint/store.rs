@@ -1,0 +1,98 @@
+//! The state of one topology, wherever it is kept.
+
+use std::path::Path;
+
+use bytes::Bytes;
+
+use super::envelope;
+use super::objects::{Objects, StateLocation, Trouble};
+use super::ownership::{Claim, Lock};
+use super::record::{id_in, ids_among};
+use crate::Failure;
+
+const CHECKPOINTS: &str = "checkpoints";
+
+pub struct StateStore {
+    pub(super) location: StateLocation,
+    pub(super) root: Objects,
+    lock: Option<Lock>,
+    claim: Option<Claim>,
+}
+
+impl StateStore {
+    /// Opens it only to look. `None` for a folder that does not exist.
+    pub fn find(location: &StateLocation) -> Result<Option<Self>, Failure> {
+        if location.folder().is_some_and(|folder| !folder.is_dir()) {
+            return Ok(None);
+        }
+        Ok(Some(Self { location: location.clone(), root: Objects::open(location)?, lock: None, claim: None }))
+    }
+
+    /// Opens it to run a topology, creating a folder if need be. A folder that another process is using is
+    /// refused unless `take_over` is set.
+    pub fn open(location: &StateLocation, take_over: bool) -> Result<Self, Failure> {
+        let lock = location.folder().map(|folder| {
+            let cannot = |error| Failure::refusal(format!("cannot write to {location}: {error}"));
+            create_durably(folder).map_err(cannot)?;
+            Lock::take(folder, take_over)
+        });
+        let lock = lock.transpose()?;
+        Ok(Self { location: location.clone(), root: Objects::open(location)?, lock, claim: None })
+    }
+
+    pub fn has_checkpoint(&self) -> Result<bool, Failure> {
+        Ok(!ids_among(&self.checkpoints().files()?).is_empty())
+    }
+
+    /// Whether another process has taken the state over since this one last started a topology on it.
+    pub fn lost_claim(&self) -> Option<Failure> {
+        self.claim.as_ref()?.check().err().filter(Failure::is_lasting)
+    }
+
+    /// Stores something that is worth having after a restart, but is no part of a checkpoint.
+    pub fn keep_note(&self, name: &str, note: &[u8]) -> Result<(), Failure> {
+        self.root.write(name, envelope::seal([&envelope::begin(), note].concat()).0)
+    }
+
+    /// `None` if it is missing or damaged.
+    pub fn note(&self, name: &str) -> Result<Option<Bytes>, Failure> {
+        match self.root.read(name) {
+            Ok((note, _)) => Ok(Some(note)),
+            Err(Trouble::Damaged(_)) => Ok(None),
+            Err(Trouble::Failed(failure)) => Err(failure),
+        }
+    }
+
+    pub(super) fn checkpoints(&self) -> Objects {
+        self.root.within(CHECKPOINTS)
+    }
+
+    /// Fences every earlier start.
+    pub(super) fn claim(&mut self) -> Result<Claim, Failure> {
+        // A copy of the checkpoints alone has no claims, and its epochs must not be used again.
+        let used = self.checkpoints().files()?.iter().filter_map(|name| id_in(name)).map(|id| id.epoch).max();
+        let claim = Claim::stake(self.root.within("owners"), used.unwrap_or(0), self.claim.as_ref())?;
+        self.claim = Some(claim.clone());
+        claim.check()?;
+        if let Some(folder) = self.location.folder().filter(|_| self.lock.is_some()) {
+            remove_unfinished_writes(&folder.join(CHECKPOINTS));
+        }
+        Ok(claim)
+    }
+}
+
+fn create_durably(folder: &Path) -> std::io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let new = folder.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+    std::fs::create_dir_all(&folder)?;
+    folder.ancestors().skip(1).take(new).try_for_each(|parent| std::fs::File::open(parent)?.sync_all())
+}
+
+/// A file is written as `NAME#1` and then renamed. The store's listing hides those that a kill left behind.
+fn remove_unfinished_writes(folder: &Path) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_str().is_some_and(|name| name.contains('#') && id_in(name).is_some()) {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What the sidecar learns. A folder holds its database. An object store cannot, so there the samples that it
+//! learns from at a start are kept as a note.
+
+use std::collections::VecDeque;
+
+use orientstream_runtime::{Failure, StateLocation, StateStore};
+use orientstream_sidecar::{Migration, SAMPLES_RELEARNED, Store};
+use orientstream_spec::{Description, Sample};
+
+use crate::exit::Exit;
+
+const MIGRATIONS: &[Migration] = &[Migration {
+    version: 1,
+    description: "samples and decisions",
+    sql: include_str!("../migrations/sqlite/0001_samples_and_decisions.sql"),
+}];
+const NOTE: &str = "sidecar.samples";
+const SAMPLES_BETWEEN_NOTES: usize = 30;
+
+pub fn open_database(location: Option<&StateLocation>) -> Result<Store, Exit> {
+    let file = location.and_then(StateLocation::folder).map(|folder| folder.join("sidecar.db"));
+    Store::open(file.as_deref(), MIGRATIONS).map_err(Exit::Failed)
+}
+
+pub struct Lessons<'a> {
+    state: &'a StateStore,
+    topology: Description,
+    samples: VecDeque<Sample>,
+    taken: usize,
+}
+
+impl<'a> Lessons<'a> {
+    /// Puts what an earlier run noted into `database`.
+    pub fn recall(state: &'a StateStore, topology: Description, database: &mut Store) -> Self {
+        let note = state.note(NOTE).ok().flatten();
+        let noted: Option<(Description, Vec<Sample>)> =
+            note.and_then(|note| serde_json::from_slice(&note).ok());
+        if let Some((earlier, samples)) = noted {
+            samples.iter().for_each(|sample| _ = database.add_sample(&earlier, sample));
+        }
+        let samples = database.recent_samples(&topology, SAMPLES_RELEARNED).unwrap_or_default().into();
+        Self { state, topology, samples, taken: 0 }
+    }
+
+    /// A store that is down has its alarm from the checkpoints, so a note that fails just waits for the next.
+    pub fn add(&mut self, sample: Sample) {
+        self.samples.push_back(sample);
+        self.samples.drain(..self.samples.len().saturating_sub(SAMPLES_RELEARNED as usize));
+        self.taken += 1;
+        if self.taken.is_multiple_of(SAMPLES_BETWEEN_NOTES) {
+            let _ = self.keep();
+        }
+    }
+
+    pub fn keep(&self) -> Result<(), Failure> {
+        self.state.keep_note(NOTE, &serde_json::to_vec(&(&self.topology, &self.samples)).unwrap_or_default())
+    }
+}

@@ -1,18 +1,19 @@
 //! Records that could not be processed. Each goes to its component's `errors` stream, or to the log when
 //! nothing reads that stream, before the block that held it is done.
 
-use std::fs::{File, OpenOptions};
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::OpenOptions;
+use std::io::{SeekFrom, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::{DataType, UInt64Type};
-use orientstream_runtime::{Failure, Output};
+use orientstream_runtime::{Context, Failure, Output};
 use orientstream_spec::manifest::Secrets;
 use parking_lot::Mutex;
 
 use crate::formats::{JsonWriter, escape_bytes};
+use crate::line_file::LineFile;
 use crate::places::Places;
 use crate::shape::{PLACE, RAW, Shape, block_of_fields};
 
@@ -80,12 +81,12 @@ impl DeadLetters {
 
 /// A file of JSON lines that is created on first use, or standard error.
 #[derive(Clone)]
-pub struct Log {
+pub struct LogFile {
     path: Option<PathBuf>,
-    file: Arc<Mutex<Option<File>>>,
+    file: Arc<Mutex<Option<LineFile>>>,
 }
 
-impl Log {
+impl LogFile {
     pub fn new(path: Option<PathBuf>) -> Self {
         Self { path, file: Arc::default() }
     }
@@ -95,6 +96,24 @@ impl Log {
         Self::new(self.path.as_ref().map(|path| path.with_file_name(name)))
     }
 
+    /// Mends what an earlier run left, whether or not this one writes.
+    pub fn open(self, context: &Context) -> Result<Log, Failure> {
+        let log = Log { shared: self, context: context.clone() };
+        if let Some(path) = log.shared.path.as_deref().filter(|path| path.exists()) {
+            log.with_file(path, |_| Ok(()))?;
+        }
+        Ok(log)
+    }
+}
+
+/// One operator's way into a [`LogFile`].
+#[derive(Clone)]
+pub struct Log {
+    shared: LogFile,
+    context: Context,
+}
+
+impl Log {
     pub fn write(&self, shape: &Shape, batch: &RecordBatch) -> Result<(), Failure> {
         let (json, mut text) = (JsonWriter::of_present(shape, batch), Vec::new());
         let rows = json.rows(batch);
@@ -102,16 +121,28 @@ impl Log {
             rows.write(row, &mut text);
             text.push(b'\n');
         }
-        let Some(path) = &self.path else {
+        let Some(path) = &self.shared.path else {
             let written = std::io::stderr().lock().write_all(&text);
             return written.map_err(|error| Failure::new(format!("cannot print dead letters: {error}")));
         };
-        let cannot = |error| Failure::new(format!("cannot keep records in {}: {error}", path.display()));
-        let mut file = self.file.lock();
-        let file = match &mut *file {
-            Some(file) => file,
-            None => file.insert(OpenOptions::new().create(true).append(true).open(path).map_err(cannot)?),
-        };
-        file.write_all(&text).and_then(|()| file.sync_data()).map_err(cannot)
+        self.with_file(path, |file| file.write_durably(SeekFrom::End(0), &text))
+    }
+
+    fn with_file(
+        &self,
+        path: &Path,
+        work: impl FnOnce(&LineFile) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let mut slot = self.shared.file.lock();
+        if let Some(file) = &*slot {
+            return work(file);
+        }
+        let file = LineFile::open(path, OpenOptions::new().read(true).append(true), &self.context)?;
+        // A kill may have torn the last line. Its record precedes no checkpoint, so it comes again.
+        let whole = file.end_of_lines(0)?;
+        if whole < file.length()? {
+            file.cut_to(whole)?;
+        }
+        work(slot.insert(file))
     }
 }

@@ -10,6 +10,7 @@ mod input;
 mod joins;
 mod kafka;
 mod lateness;
+mod line_file;
 mod map_matching;
 mod over;
 mod packed;

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use orientstream_runtime::Route;
+use orientstream_runtime::{Plan, Route};
+use orientstream_spec::ibloc::Budget;
 use orientstream_spec::manifest::{Manifest, Section};
 use orientstream_spec::units::{show_rate, show_seconds};
 use orientstream_spec::{Bounds, Slo};
 use serde::Serialize;
 
 use super::graph::{Graph, Planned, Wanted};
+use super::guarantee::Delivery;
 use super::stage::Feed;
 use crate::dead_letters::ERRORS;
 use crate::types::show_type;
@@ -17,6 +19,8 @@ use crate::types::show_type;
 pub struct Explanation {
     name: String,
     slo: Slo,
+    /// Where checkpoints are kept.
+    checkpoint_interval_seconds: f64,
     operators: Vec<Operator>,
 }
 
@@ -32,8 +36,11 @@ struct Operator {
     fields: Vec<Field>,
     /// The key of an updating stream.
     key: Option<Vec<String>>,
-    /// For a sink.
-    guarantee: Option<&'static str>,
+    /// For a sink, where checkpoints are kept.
+    guarantee: Option<Delivery>,
+    guarantee_without_state: Option<Delivery>,
+    /// Why the sink cannot be exactly once.
+    guarantee_limit: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -51,8 +58,7 @@ struct Field {
 }
 
 impl Explanation {
-    /// `guarantee` is what every sink gets.
-    pub(super) fn new(manifest: &Manifest, graph: &Graph, guarantee: &'static str) -> Self {
+    pub(super) fn new(manifest: &Manifest, graph: &Graph) -> Self {
         let operator = |(planned, wanted): (&Planned, Wanted)| {
             let shape = &planned.stage.outlets[0].shape;
             let field = |column| Field {
@@ -61,6 +67,7 @@ impl Explanation {
                 used: wanted[0].get(column) == Some(&true),
             };
             let is_sink = planned.section == Section::Sink && planned.stage.part.is_none();
+            let promise = graph.guarantees.promises.iter().find(|it| is_sink && it.sink == planned.component);
             Operator {
                 id: planned.id.clone(),
                 component: planned.component.clone(),
@@ -73,11 +80,19 @@ impl Explanation {
                     .key
                     .as_ref()
                     .map(|key| key.iter().map(|column| shape.name(*column).to_owned()).collect()),
-                guarantee: is_sink.then_some(guarantee),
+                guarantee: promise.map(|promise| promise.delivery),
+                guarantee_without_state: promise.map(|promise| promise.delivery.without_checkpoints()),
+                guarantee_limit: promise.and_then(|it| Some(format!("it {}", it.obstacle.as_ref()?))),
             }
         };
         let operators = graph.stages.iter().zip(graph.wanted()).map(operator).collect();
-        Self { name: manifest.secrets.mask(&manifest.name), slo: manifest.policy.slo(), operators }
+        let (name, slo) = (manifest.secrets.mask(&manifest.name), manifest.policy.slo());
+        Self { name, slo, checkpoint_interval_seconds: 0.0, operators }
+    }
+
+    pub(super) fn note_checkpoints(&mut self, plan: &Plan) {
+        let written = plan.checkpoint_interval.map(|interval| interval.as_secs_f64());
+        self.checkpoint_interval_seconds = written.unwrap_or_else(|| Budget::of(&plan.describe()).stage);
     }
 }
 
@@ -111,6 +126,11 @@ impl fmt::Display for Explanation {
             Some(rate) => writeln!(out, ", with room for {}", show_rate(rate))?,
             None => writeln!(out)?,
         }
+        writeln!(
+            out,
+            "With --state-dir, a checkpoint every {}",
+            show_seconds(self.checkpoint_interval_seconds)
+        )?;
         for operator in &self.operators {
             let executors = match operator.parallelism {
                 Bounds { max: 1, .. } => "1 executor".to_owned(),
@@ -136,8 +156,13 @@ impl fmt::Display for Explanation {
             if let Some(key) = &operator.key {
                 writeln!(out, "  updating   by ({})", key.join(", "))?;
             }
-            if let Some(guarantee) = operator.guarantee {
-                writeln!(out, "  guarantee  {guarantee}")?;
+            if let (Some(with), Some(without)) = (operator.guarantee, operator.guarantee_without_state) {
+                let rest = match &operator.guarantee_limit {
+                    Some(limit) => format!(", since {limit}"),
+                    None if with == without => String::new(),
+                    None => format!(" with --state-dir, {} without", without.name()),
+                };
+                writeln!(out, "  guarantee  {}{rest}", with.name())?;
             }
         }
         Ok(())

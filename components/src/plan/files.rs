@@ -99,6 +99,13 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
     }
 }
 
+/// What checkpoints call a file: the same from any working directory, and after the manifest's `folder` has
+/// moved with the file in it.
+pub fn lasting_name(path: &Path, folder: &Path) -> String {
+    let (path, folder) = (resolved(path), Path::new(".").join(folder).canonicalize());
+    folder.ok().and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path).display().to_string()
+}
+
 /// The full path of a file that may not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());

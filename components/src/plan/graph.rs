@@ -1,13 +1,14 @@
 //! The stages planned so far, and their translation into what the runtime runs.
 
-use orientstream_runtime::{Body, Context, Facet, Input, Operator, StateShape};
+use orientstream_runtime::{Body, Context, Facet, Failure, Input, Operator, StateShape};
 use orientstream_spec::Bounds;
 use orientstream_spec::manifest::{Problems, Secrets, Section};
 
 use super::files::Files;
+use super::guarantee::Guarantees;
 use super::stage::Work;
 use super::{Opening, Stage};
-use crate::dead_letters::{DeadLetters, ERRORS, Log};
+use crate::dead_letters::{DeadLetters, ERRORS, LogFile};
 use crate::places::Places;
 
 pub struct Planned {
@@ -25,6 +26,7 @@ pub struct Graph {
     /// Every stage comes after its inputs.
     pub stages: Vec<Planned>,
     pub files: Files,
+    pub(super) guarantees: Guarantees,
     pub problems_if_stateful: Problems,
     pub threads: u32,
     pub key_groups: u32,
@@ -32,6 +34,8 @@ pub struct Graph {
 
 /// For each stream of a stage, which columns are read. An unread stream has no entries.
 pub type Wanted = Vec<Vec<bool>>;
+
+type Prepare = Box<dyn FnOnce(&Context) -> Result<Opening<'_>, Failure> + Send>;
 
 impl Graph {
     /// `wanted`, with a number after it if a stage has that id.
@@ -85,7 +89,7 @@ impl Graph {
         all
     }
 
-    pub fn into_operators(self, secrets: &Secrets, log: &Log, places: &Places) -> Vec<Operator> {
+    pub fn into_operators(self, secrets: &Secrets, log: &LogFile, places: &Places) -> Vec<Operator> {
         let (wanted, mut updated_by) = (self.wanted(), self.updated_by().into_iter());
         let late_log = log.beside("late-records.jsonl");
         let operator =
@@ -99,18 +103,18 @@ impl Graph {
                     facets: facets(&wanted).into_iter().map(facet).collect(),
                     follows,
                 });
-                let log = wanted[ERRORS].is_empty().then(|| log.clone());
-                let dead_letters =
-                    DeadLetters { component, places: places.clone(), secrets: secrets.clone(), log };
-                let (places, late_log) = (places.clone(), late_log.clone());
+                let (places, secrets, log, late_log) =
+                    (places.clone(), secrets.clone(), log.clone(), late_log.clone());
+                let opening: Prepare = Box::new(move |context| {
+                    let (log, late_log) = (log.open(context)?, late_log.open(context)?);
+                    let log = wanted[ERRORS].is_empty().then_some(log);
+                    let dead_letters = DeadLetters { component, places: places.clone(), secrets, log };
+                    Ok(Opening { context, wanted, dead_letters, late_log, places })
+                });
                 let body = match stage.work {
-                    Work::Reader(open) => Body::Spout(Box::new(move |context| {
-                        open(&Opening { context, wanted, dead_letters, late_log, places })
-                    })),
+                    Work::Reader(open) => Body::Spout(Box::new(move |context| open(&opening(context)?))),
                     Work::Bolt(open) => {
-                        let open = Box::new(move |context: &Context| {
-                            open(&Opening { context, wanted, dead_letters, late_log, places })
-                        });
+                        let open = Box::new(move |context: &Context| open(&opening(context)?));
                         if section == Section::Sink && stage.part.is_none() {
                             Body::Sink(open)
                         } else {

@@ -3,6 +3,7 @@
 mod explain;
 mod files;
 mod graph;
+mod guarantee;
 mod labels;
 mod site;
 mod stage;
@@ -15,15 +16,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use explain::Explanation;
+pub use files::lasting_name;
+pub use guarantee::Delivery;
 use orientstream_runtime::{Plan, machine};
-use orientstream_spec::manifest::{
-    Guarantee, MAX_MANIFEST_BYTES, Manifest, Outside, Place, Problem, Problems, Secrets,
-};
+use orientstream_spec::manifest::{MAX_MANIFEST_BYTES, Manifest, Outside, Place, Problem, Problems, Secrets};
 use serde::Serialize;
 pub use site::{Inputs, Site, natural_route};
 pub use stage::{Opening, Scaling, Stage, Stream, passing_all, passing_origin};
 
-use crate::dead_letters::Log;
+use crate::dead_letters::LogFile;
 use crate::places::Places;
 
 /// What the command line adds to a manifest.
@@ -125,6 +126,7 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
     let limits = policy.limits(machine);
     let mut graph =
         graph::Graph { threads: limits.threads, key_groups: policy.key_groups(), ..Default::default() };
+    graph.guarantees = guarantee::Guarantees::new(policy, options);
     graph.files.add("OrientStream".to_owned(), Some(path.to_owned()), Place::START, false);
     for output in &options.other_outputs {
         graph.files.add("the command line".to_owned(), Some(output.clone()), Place::START, true);
@@ -142,15 +144,12 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
     if graph.stages.iter().any(|planned| planned.stage.stateful) {
         graph.problems_if_stateful.all().iter().for_each(|it| problems.add(it.place, &it.message, &it.fix));
     }
-    if let Some(guarantee) = policy.guarantee.as_ref().filter(|it| it.value == Guarantee::ExactlyOnce) {
-        let message = "`exactly_once` cannot be kept, because this release stores no checkpoints";
-        problems.add(guarantee.place, message, "write `at_least_once`, or leave `guarantee` out");
-    }
+    graph.check_guarantee(policy, &mut problems);
     if !problems.is_empty() {
         return Err(rejected(&problems, &manifest.secrets));
     }
-    let explanation = Explanation::new(&manifest, &graph, "at_least_once");
-    let log = Log::new(options.state_dir.as_ref().map(|folder| folder.join("dead-letters.jsonl")));
+    let mut explanation = Explanation::new(&manifest, &graph);
+    let log = LogFile::new(options.state_dir.as_ref().map(|folder| folder.join("dead-letters.jsonl")));
     let places = Places::masking(manifest.secrets.clone());
     let plan = Plan {
         name: manifest.secrets.mask(&manifest.name),
@@ -162,9 +161,10 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
         block_interval: policy.block_interval(),
         key_groups: policy.key_groups() as usize,
         checkpoint_interval: policy.checkpoint_interval().map(|interval| interval.value),
-        decider: None,
+        decider: graph.guarantees.deciding.decider(policy.checkpoint_interval().map(|it| it.value)),
         shared_state: Some(Arc::new(places.clone())),
         operators: graph.into_operators(&manifest.secrets, &log, &places),
     };
+    explanation.note_checkpoints(&plan);
     Ok(Loaded { plan, explanation, secrets: manifest.secrets })
 }

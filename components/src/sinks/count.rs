@@ -15,6 +15,7 @@ impl ComponentType for CountSink {
     fn plan(self, site: &mut Site) -> Option<()> {
         let inputs = site.inputs()?;
         let route = site.stateless_route(&inputs.shape)?;
+        site.delivery(&inputs, None);
         let stage = Stage::cloning("count", |_| Ok(Discard)).scaled(Scaling::UpTo(1));
         site.add(stage.fed(&inputs.streams, route, inputs.shape.columns()));
         Some(())

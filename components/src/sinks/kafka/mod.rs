@@ -1,22 +1,32 @@
 //! The Kafka sink.
 
+mod admin;
+mod deciding;
+mod marker;
+mod opening;
+mod outlet;
+mod patience;
 mod producer;
 mod publisher;
-mod size_limit;
+mod record;
+mod transactions;
+mod writer;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use orientstream_runtime::{Bolt, Failure, Output, Route, Traits};
+use orientstream_runtime::{Route, Traits, Visible};
 use orientstream_spec::manifest::Placed;
 use orientstream_spec::settings;
 
-use self::producer::{Deliveries, Producer, Sent};
+pub use self::deciding::DecidingCluster;
+use self::opening::Target;
 pub use self::publisher::Publisher;
-use crate::dead_letters::DeadLetters;
-use crate::formats::{Encoder, OutputFormat, Row, TextWriter};
+use self::record::Role;
+pub use self::transactions::LONGEST_TRANSACTION;
+use self::writer::Writer;
+use crate::formats::{Encoder, OutputFormat};
 use crate::kafka::{Brokers, Topic, TopicName};
-use crate::plan::{Scaling, Site, Stage};
+use crate::plan::{Delivery, Scaling, Site, Stage};
 use crate::registry::ComponentType;
 use crate::shape::Shape;
 
@@ -39,7 +49,7 @@ settings! {
 impl ComponentType for KafkaSink {
     fn plan(self, site: &mut Site) -> Option<()> {
         let inputs = site.inputs()?;
-        let shape = inputs.shape;
+        let shape = inputs.shape.clone();
         let encoder = Encoder::plan(site, &self.format, &shape);
         let key = match &self.key {
             None => None,
@@ -54,22 +64,34 @@ impl ComponentType for KafkaSink {
         };
         let (route, encoder) = (route(site, &shape, key)?, encoder?);
         let reads = encoder.reads().into_iter().chain(key);
+        let (topic, deciding) = (Topic::new(self.brokers, self.topic), site.deciding_cluster());
+        let exactly_once = site.delivery(&inputs, None) == Delivery::ExactlyOnce;
+        let member = exactly_once.then(|| deciding.join(&topic)).flatten();
+        let (role, visible) = match member {
+            Some(_) => (Role::Deciding, Visible::InTransaction),
+            None if exactly_once => (Role::Following, Visible::AfterCommit),
+            None => (Role::Direct, Visible::AtOnce),
+        };
+        let facets = vec![("topic", topic.name.clone())];
         let stage = Stage::new("kafka", move |opening| {
-            let producer = Arc::new(Producer::open(Topic::new(self.brokers, self.topic), opening.context)?);
+            let (outlet, way) = Target { topic, role, deciding, member }.open(opening.context)?;
             let dead_letters = opening.dead_letters.clone();
             Ok(move || Writer {
-                producer: producer.clone(),
+                outlet: outlet.clone(),
+                way: way.clone(),
                 deliveries: Arc::default(),
+                held_bytes: 0,
                 encoder: encoder.clone(),
                 key,
                 shape: shape.clone(),
                 dead_letters: dead_letters.clone(),
             })
         });
-        let traits = Traits { ordered: true, waits: true, ..Traits::default() };
+        let traits = Traits { ordered: true, waits: true, visible, ..Traits::default() };
         site.add(
             stage
                 .fed(&inputs.streams, route, reads)
+                .keeps(|_| facets)
                 .with_traits(traits)
                 .scaled(Scaling::UpTo(1))
                 .can_fail(true),
@@ -94,32 +116,4 @@ fn route(site: &mut Site, shape: &Shape, key: Option<usize>) -> Option<Route> {
         },
     };
     Some(if site.component.common.parallelism.is_some() { route } else { Route::Global })
-}
-
-struct Writer {
-    producer: Arc<Producer>,
-    deliveries: Arc<Deliveries>,
-    encoder: Encoder,
-    key: Option<usize>,
-    shape: Shape,
-    dead_letters: DeadLetters,
-}
-
-impl Bolt for Writer {
-    fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
-        let mut keys = self.key.map(|column| TextWriter::new(batch.column(column)));
-        let mut faults = Vec::new();
-        self.encoder.encode(batch, true, |Row { index, key, value }| {
-            let key = keys.as_mut().map_or(key, |keys| keys.get(index));
-            if let Sent::Refused(reason) = self.producer.send(key, value, &self.deliveries)? {
-                faults.push((index, reason));
-            }
-            Ok(())
-        })?;
-        self.dead_letters.report(&self.shape, batch, &faults, out)
-    }
-
-    fn flush(&mut self, _: &mut Output) -> Result<(), Failure> {
-        self.producer.await_all(&self.deliveries)
-    }
 }

@@ -5,29 +5,25 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use orientstream_runtime::{Context, Failure, Stop};
+use orientstream_runtime::{Context, Failure};
 use parking_lot::{Condvar, Mutex};
 use rdkafka::ClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
 
-use super::size_limit::batch_limit;
-use crate::alarm::{Alarm, LONG_WAIT, Wait};
-use crate::kafka::{LastError, Probe, Topic, buffer_bytes};
+use super::outlet::Outlet;
+use super::patience::Patience;
+use crate::alarm::{LONG_WAIT, Wait};
+use crate::kafka::{LastError, Topic, buffer_bytes};
 
 /// The longest that an abort goes unseen.
 const ABORT_CHECK: Duration = Duration::from_millis(200);
-/// The broker's limit is on a whole batch, of which the client's check of a record leaves the header out.
-const BATCH_HEADER_BYTES: u64 = 128;
-/// The range that the client accepts for `message.max.bytes`.
-const CLIENT_LIMITS: (u64, u64) = (1000, 1_000_000_000);
+/// The client's default.
+const BATCH_BYTES: u64 = 1_000_000;
 
 pub struct Producer {
-    client: ThreadedProducer<Reports>,
-    topic: Topic,
-    limit: u64,
-    alarm: Alarm,
-    abort: Stop,
+    pub client: ThreadedProducer<Reports>,
+    pub patience: Patience,
 }
 
 /// One executor's records that the broker has not confirmed yet.
@@ -39,7 +35,7 @@ pub struct Deliveries {
     settled: Condvar,
 }
 
-struct Reports(LastError);
+pub struct Reports(LastError);
 
 impl ClientContext for Reports {
     fn error(&self, error: KafkaError, reason: &str) {
@@ -61,77 +57,77 @@ impl ProducerContext for Reports {
     }
 }
 
-pub enum Sent {
-    Queued,
-    /// The record is at fault, for this reason.
-    Refused(String),
-}
-
 impl Producer {
-    pub fn open(topic: Topic, context: &Context) -> Result<Self, Failure> {
-        Probe::open(&topic, context)?;
-        let limit = batch_limit(&topic);
-        let record_limit = limit.saturating_sub(BATCH_HEADER_BYTES).clamp(CLIENT_LIMITS.0, CLIENT_LIMITS.1);
-        let client: ThreadedProducer<Reports> = topic
-            .client_config()
+    /// `outlets` are on one cluster, and there is at least one.
+    pub fn open(outlets: &[Outlet], settings: &[(&str, &str)], context: &Context) -> Result<Self, Failure> {
+        let (topic, rooms) = (&outlets[0].topic, outlets.iter().map(Outlet::room));
+        let (least, most) = (rooms.clone().fold(BATCH_BYTES, u64::min), rooms.fold(0, u64::max));
+        let mut config = topic.client_config();
+        config
             .set("enable.idempotence", "true")
             .set("partitioner", "murmur2_random")
             // An outage holds the stream back for as long as it lasts.
             .set("message.timeout.ms", "0")
             // Blocks are batches already, and every flush waits this long.
             .set("linger.ms", "2")
-            .set("message.max.bytes", record_limit.to_string())
-            .set(
-                "queue.buffering.max.kbytes",
-                (buffer_bytes(context).max(2 * record_limit) >> 10).to_string(),
-            )
-            .create_with_context(Reports(LastError::default()))
-            .map_err(|error| topic.no_client(error))?;
-        // Connecting now spares the first record the wait. If it fails, the first flush reports the outage.
-        let _ = client.client().fetch_metadata(Some(&topic.name), LONG_WAIT);
-        Ok(Self {
-            client,
-            limit,
-            alarm: Alarm::new(context, topic.cluster()),
-            topic,
-            abort: context.abort.clone(),
-        })
+            // A batch fits every topic, unless it is one record that fits its own.
+            .set("batch.size", least.to_string())
+            .set("message.max.bytes", most.to_string())
+            .set("queue.buffering.max.kbytes", (buffer_bytes(context).max(2 * most) >> 10).to_string());
+        settings.iter().for_each(|(key, value)| _ = config.set(*key, *value));
+        let client = config.create_with_context(Reports(LastError::default()));
+        let client = client.map_err(|error| topic.no_client(error))?;
+        let producer = Self { client, patience: Patience::new(topic, context) };
+        outlets.iter().for_each(|outlet| producer.look_up(&outlet.topic));
+        Ok(producer)
+    }
+
+    /// Spares the first record the wait. If it fails, that record reports the outage.
+    pub fn look_up(&self, topic: &Topic) {
+        let _ = self.client.client().fetch_metadata(Some(&topic.name), LONG_WAIT);
+    }
+
+    pub fn complaint(&self) -> Option<String> {
+        self.client.context().0.take()
     }
 
     /// Queues a record, waiting for room if need be.
     pub fn send(
         &self,
+        topic: &Topic,
         key: Option<&[u8]>,
         value: Option<&[u8]>,
         deliveries: &Arc<Deliveries>,
-    ) -> Result<Sent, Failure> {
+    ) -> Result<(), Failure> {
         loop {
             let record = BaseRecord {
                 key,
                 payload: value,
-                ..BaseRecord::with_opaque_to(&self.topic.name, deliveries.clone())
+                ..BaseRecord::with_opaque_to(&topic.name, deliveries.clone())
             };
             deliveries.pending.fetch_add(1, Ordering::AcqRel);
-            let Err((error, _)) = self.client.send(record) else { return Ok(Sent::Queued) };
+            let Err((error, _)) = self.client.send(record) else { return Ok(()) };
             let has_pending = deliveries.pending.fetch_sub(1, Ordering::AcqRel) > 1;
             match error.rdkafka_error_code() {
-                Some(RDKafkaErrorCode::QueueFull) if has_pending => self.await_all(deliveries)?,
+                Some(RDKafkaErrorCode::QueueFull) if has_pending => self.await_all(topic, deliveries)?,
                 // Other executors have filled the queue, and they report any outage.
-                Some(RDKafkaErrorCode::QueueFull) if self.abort.sleep(Duration::from_millis(5)) => {}
-                Some(RDKafkaErrorCode::MessageSizeTooLarge) => {
-                    let bytes = key.map_or(0, <[u8]>::len) + value.map_or(0, <[u8]>::len);
-                    let (topic, limit) = (&self.topic.name, self.limit);
-                    return Ok(Sent::Refused(format!(
-                        "a record of {bytes} bytes does not fit topic `{topic}`, whose `max.message.bytes` is {limit}"
+                Some(RDKafkaErrorCode::QueueFull) if self.patience.abort.sleep(Duration::from_millis(5)) => {}
+                // The transaction has failed, and an earlier record may say why.
+                Some(RDKafkaErrorCode::State) => {
+                    self.await_all(topic, deliveries)?;
+                    let why =
+                        self.complaint().unwrap_or_else(|| "it has timed out or been aborted".to_owned());
+                    return Err(Failure::new(format!(
+                        "the transaction that writes to {topic} has failed: {why}"
                     )));
                 }
-                _ => return Err(self.cannot_write(&error)),
+                _ => return Err(self.cannot_write(topic, &error)),
             }
         }
     }
 
     /// Waits until the broker has every record that was sent with `deliveries`.
-    pub fn await_all(&self, deliveries: &Deliveries) -> Result<(), Failure> {
+    pub fn await_all(&self, topic: &Topic, deliveries: &Deliveries) -> Result<(), Failure> {
         let mut progress = (usize::MAX, Instant::now());
         let mut outage: Option<Wait> = None;
         let mut guard = deliveries.lock.lock();
@@ -139,27 +135,27 @@ impl Producer {
             // A failure is stored before its record stops being pending, so this order misses none.
             let pending = deliveries.pending.load(Ordering::Acquire);
             if let Some(error) = deliveries.failure.get() {
-                return Err(self.cannot_write(error));
+                return Err(self.cannot_write(topic, error));
             }
             if pending == 0 {
                 outage.into_iter().for_each(Wait::over);
                 return Ok(());
             }
-            if self.abort.is_requested() {
-                return Err(Failure::new(format!("gave up on {pending} records for {}", self.topic)));
+            if self.patience.abort.is_requested() {
+                return Err(Failure::new(format!("gave up on {pending} records for {topic}")));
             }
             if pending < progress.0 {
                 progress = (pending, Instant::now());
             } else if progress.1.elapsed() >= LONG_WAIT {
-                let why = self.client.context().0.take().unwrap_or_else(|| "it confirms none".to_owned());
-                let trouble = format!("does not take records for topic `{}`: {why}", self.topic.name);
-                outage.get_or_insert_with(|| self.alarm.wait(progress.1)).raise(&trouble);
+                let why = self.complaint().unwrap_or_else(|| "it confirms none".to_owned());
+                let trouble = format!("does not take records for topic `{}`: {why}", topic.name);
+                outage.get_or_insert_with(|| self.patience.alarm.wait(progress.1)).raise(&trouble);
             }
             deliveries.settled.wait_for(&mut guard, ABORT_CHECK);
         }
     }
 
-    fn cannot_write(&self, error: &KafkaError) -> Failure {
+    fn cannot_write(&self, topic: &Topic, error: &KafkaError) -> Failure {
         use RDKafkaErrorCode::*;
         let fix = match error.rdkafka_error_code() {
             Some(MessageSizeTooLarge | MessageBatchTooLarge) => "; raise the topic's `max.message.bytes`",
@@ -173,6 +169,7 @@ impl Producer {
             _ => "",
         };
         let why = self.client.client().fatal_error().map_or_else(|| error.to_string(), |(_, why)| why);
-        Failure::new(format!("cannot write to {}: {why}{fix}", self.topic))
+        let message = format!("cannot write to {topic}: {why}{fix}");
+        if fix.is_empty() { Failure::new(message) } else { Failure::lasting(message) }
     }
 }

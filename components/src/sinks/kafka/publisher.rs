@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use orientstream_runtime::{Context, Failure, Notify, Stop};
 
-use super::producer::{Deliveries, Producer, Sent};
+use super::outlet::Outlet;
+use super::producer::{Deliveries, Producer};
 use crate::kafka::{Brokers, Topic, TopicName};
 
 pub struct Publisher {
+    outlet: Outlet,
     producer: Producer,
     deliveries: Arc<Deliveries>,
 }
@@ -25,19 +27,21 @@ impl Publisher {
             notify,
             keeping: None,
         };
-        Ok(Self { producer: Producer::open(topic, &context)?, deliveries: Arc::default() })
+        let outlet = Outlet::open(topic, &context)?;
+        let producer = Producer::open(std::slice::from_ref(&outlet), &[], &context)?;
+        Ok(Self { outlet, producer, deliveries: Arc::default() })
     }
 
     /// Queues a record with no key.
     pub fn send(&self, value: &[u8]) -> Result<(), Failure> {
-        match self.producer.send(None, Some(value), &self.deliveries)? {
-            Sent::Queued => Ok(()),
-            Sent::Refused(reason) => Err(Failure::new(reason)),
+        match self.outlet.refusal(None, Some(value)) {
+            None => self.producer.send(&self.outlet.topic, None, Some(value), &self.deliveries),
+            Some(reason) => Err(Failure::new(reason)),
         }
     }
 
     /// Waits until the broker has every record.
     pub fn flush(&self) -> Result<(), Failure> {
-        self.producer.await_all(&self.deliveries)
+        self.producer.await_all(&self.outlet.topic, &self.deliveries)
     }
 }

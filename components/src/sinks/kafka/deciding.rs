@@ -1,0 +1,83 @@
+//! The cluster of the first sink that is exactly once. Its sinks share one transaction, whose commit decides
+//! whether a checkpoint counts.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use orientstream_runtime::{CheckpointId, Context, Decider, Failure, OpenDecider, OpenedDecider};
+use parking_lot::Mutex;
+
+use super::outlet::Outlet;
+use super::transactions::{Transactions, transactional_name};
+use crate::kafka::Topic;
+
+#[derive(Clone, Default)]
+pub struct DecidingCluster(Arc<Mutex<Members>>);
+
+#[derive(Default)]
+struct Members {
+    topics: Vec<Topic>,
+    opened: Option<(Arc<Transactions>, Vec<Outlet>)>,
+}
+
+/// Another spelling of one cluster is taken for a second cluster, which is slower and just as right.
+fn addresses(topic: &Topic) -> BTreeSet<String> {
+    let config = topic.client_config();
+    let brokers = config.get("bootstrap.servers").unwrap_or_default();
+    brokers.split(',').map(|address| address.trim().to_ascii_lowercase()).collect()
+}
+
+impl DecidingCluster {
+    /// Returns the sink's number among the members, unless its topic is on another cluster.
+    pub(super) fn join(&self, topic: &Topic) -> Option<usize> {
+        let topics = &mut self.0.lock().topics;
+        topics.first().is_none_or(|first| addresses(first) == addresses(topic)).then(|| {
+            topics.push(topic.clone());
+            topics.len() - 1
+        })
+    }
+
+    pub fn has_sinks(&self) -> bool {
+        !self.0.lock().topics.is_empty()
+    }
+
+    pub fn decider(&self, interval: Option<Duration>) -> Option<OpenDecider> {
+        let cluster = self.clone();
+        self.has_sinks()
+            .then(|| Box::new(move |context: &Context| cluster.open(interval, context)) as OpenDecider)
+    }
+
+    fn open(&self, interval: Option<Duration>, context: &Context) -> Result<OpenedDecider, Failure> {
+        let keeping =
+            context.keeping.as_ref().ok_or_else(|| Failure::new("transactions need checkpoints"))?;
+        let mut members = self.0.lock();
+        let outlets = members.topics.iter().map(|topic| Outlet::open(topic.clone(), context));
+        let outlets = outlets.collect::<Result<Vec<_>, _>>()?;
+        let name = transactional_name(context, keeping, None);
+        let (transactions, last) = Transactions::open(&name, &outlets, interval, context)?;
+        let transactions = Arc::new(transactions);
+        members.opened = Some((transactions.clone(), outlets));
+        Ok((Box::new(Deciding(transactions)), last))
+    }
+
+    /// `None` unless the decider has been opened.
+    pub(super) fn member(&self, number: usize) -> Option<(Arc<Transactions>, Outlet)> {
+        let members = self.0.lock();
+        members.opened.as_ref().map(|(transactions, outlets)| (transactions.clone(), outlets[number].clone()))
+    }
+}
+
+struct Deciding(Arc<Transactions>);
+
+impl Decider for Deciding {
+    fn commit(&mut self, id: CheckpointId) -> Result<(), Failure> {
+        self.0.commit(id)
+    }
+}
+
+impl Drop for Deciding {
+    fn drop(&mut self) {
+        self.0.give_up();
+    }
+}

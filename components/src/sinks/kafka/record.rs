@@ -1,0 +1,88 @@
+//! What a Kafka sink leaves in a checkpoint: a version, a [`Role`], the name of its transactions, and the key
+//! and value of each pending record. Each of these parts is its length as a little-endian 32-bit number and
+//! then its bytes. All ones in place of the length stand for null.
+
+use orientstream_runtime::Failure;
+
+const VERSION: u8 = 1;
+const NULL: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It is not exactly once.
+    Direct = 0,
+    Deciding = 1,
+    /// It commits on its own, after the checkpoint has been decided.
+    Following = 2,
+}
+
+type Part<'a> = Option<&'a [u8]>;
+
+#[derive(Debug, PartialEq)]
+pub struct Record<'a> {
+    pub role: Role,
+    pub name: &'a str,
+    /// Keys and values.
+    pub pending: Vec<(Part<'a>, Part<'a>)>,
+    pub pending_bytes: usize,
+}
+
+/// A record with nothing pending. [`push`] adds keys and values in turn.
+pub fn start(role: Role, name: &str) -> Vec<u8> {
+    let mut bytes = vec![VERSION, role as u8];
+    push(&mut bytes, Some(name.as_bytes()));
+    bytes
+}
+
+pub fn push(out: &mut Vec<u8>, part: Part) {
+    out.extend_from_slice(&part.map_or(NULL, |part| part.len() as u32).to_le_bytes());
+    out.extend_from_slice(part.unwrap_or_default());
+}
+
+fn take<'a>(rest: &mut &'a [u8]) -> Option<Part<'a>> {
+    match u32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?) {
+        NULL => Some(None),
+        length => rest.split_off(..length as usize).map(Some),
+    }
+}
+
+impl<'a> Record<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Self, Failure> {
+        let parse = || {
+            let ([VERSION, role], mut rest) = bytes.split_first_chunk()? else { return None };
+            let role = *[Role::Direct, Role::Deciding, Role::Following].get(usize::from(*role))?;
+            let name = str::from_utf8(take(&mut rest)??).ok()?;
+            let (pending_bytes, mut pending) = (rest.len(), Vec::new());
+            while !rest.is_empty() {
+                pending.push((take(&mut rest)?, take(&mut rest)?));
+            }
+            Some(Self { role, name, pending, pending_bytes })
+        };
+        parse().ok_or_else(|| crate::sinks::unreadable_record(bytes, VERSION))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STORED: &[u8] = b"\x01\x02\x02\0\0\0id\xff\xff\xff\xff\0\0\0\0\x01\0\0\0k\xff\xff\xff\xff";
+
+    #[test]
+    fn version_1_stays_readable() {
+        let pending = vec![(None, Some(&b""[..])), (Some(&b"k"[..]), None)];
+        let mut written = start(Role::Following, "id");
+        pending.iter().flat_map(|(key, value)| [*key, *value]).for_each(|part| push(&mut written, part));
+        assert_eq!(written, STORED);
+        assert_eq!(
+            Record::read(STORED),
+            Ok(Record { role: Role::Following, name: "id", pending, pending_bytes: 17 })
+        );
+    }
+
+    #[test]
+    fn a_record_that_ends_within_a_part_is_refused() {
+        let readable = (0..STORED.len()).filter(|length| Record::read(&STORED[..*length]).is_ok());
+        assert_eq!(readable.collect::<Vec<_>>(), [8, 16]);
+    }
+}

@@ -25,6 +25,7 @@ mod table;
 
 pub use accumulators::{Step, Updates};
 pub use fold::Fold;
+pub use group::is_most;
 pub use key_table::{Key, KeyTable};
 pub use lowering::Aggregation;
 pub use running::Running;

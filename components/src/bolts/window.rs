@@ -8,7 +8,7 @@ use crate::plan::{Inputs, Site};
 use crate::registry::ComponentType;
 use crate::shape::Shape;
 use crate::time::{ProcessingTime, micros};
-use crate::windows::{Grid, WINDOW_FIELDS, Windowed, Windows};
+use crate::windows::{CLOCK_FIELD, Grid, WINDOW_FIELDS, Windowed, Windows};
 
 settings! {
     /// Emits aggregates for each key and window, after `window_start`, `window_end` and `window_time`.
@@ -177,7 +177,7 @@ impl ComponentType for Window {
             Extent::Gap(gap) => (Windows::Sessions { time, gap }, Some(ProcessingTime::within(gap))),
         };
         if let Some(clock) = clock.filter(|_| self.by.value == Measure::ProcessingTime) {
-            inputs = Inputs::from(clock.add(site, &inputs, "processing_time#"));
+            inputs = Inputs::from(clock.add(site, &inputs, CLOCK_FIELD));
         }
         let allowed_lateness = self.allowed_lateness.map_or(0, |lateness| micros(lateness.value));
         Windowed { aggregation, windows, allowed_lateness, route }.add(site, &inputs);

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::{RecordBatch, TimestampMicrosecondArray};
-use orientstream_runtime::{Bolt, Failure, Output, Route, Traits, Watermark};
+use orientstream_runtime::{Bolt, Changes, Entry, Failure, Output, Route, Traits, Watermark};
 
 use super::wall_clock;
 use crate::plan::{Inputs, Scaling, Site, Stage, Stream, passing_all};
 use crate::shape::{Shape, WATERMARK, block_of, placeholder};
+use crate::stored::{put, take};
 use crate::types::TIMESTAMP;
 
 /// When watermarks are needed although no record comes, in microseconds.
@@ -33,11 +34,12 @@ impl ProcessingTime {
     pub fn add(self, site: &mut Site, inputs: &Inputs, name: &str) -> Stream {
         let mut shape = Shape::new(inputs.shape.fields().chain([(name.to_owned(), TIMESTAMP)]));
         shape.times = vec![inputs.shape.width()];
-        let stage =
-            Stage::cloning("clock", move |_| Ok(Clock { wanted: self, now: i64::MIN, until: i64::MIN }));
+        let stage = Stage::cloning("clock", move |_| {
+            Ok(Clock { wanted: self, now: i64::MIN, until: i64::MIN, unsaved: false })
+        });
         let traits = Traits { ordered: true, sets_watermark: true, ..Traits::default() };
         let needs = passing_all(&inputs.shape).filter(|(output, _)| *output != WATERMARK);
-        let stage = stage.part("clock").scaled(Scaling::Single).with_traits(traits);
+        let stage = stage.part("clock").scaled(Scaling::Single).with_traits(traits).keeps(|_| Vec::new());
         site.add(stage.fed(&inputs.streams, Route::Global, []).emits(shape, needs))
     }
 }
@@ -48,10 +50,12 @@ struct Clock {
     /// It stands still while the machine's clock is set back.
     now: i64,
     until: i64,
+    unsaved: bool,
 }
 
 impl Clock {
-    fn send(&self, out: &mut Output) {
+    fn send(&mut self, out: &mut Output) {
+        self.unsaved = true;
         out.set_watermark(Watermark::At(self.now));
         if self.now < self.until {
             let wait = self.wanted.step - (self.now - self.wanted.phase).rem_euclid(self.wanted.step);
@@ -75,6 +79,20 @@ impl Bolt for Clock {
     fn tick(&mut self, out: &mut Output) -> Result<(), Failure> {
         self.now = self.now.max(wall_clock());
         self.send(out);
+        Ok(())
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<(), Failure> {
+        if std::mem::take(&mut self.unsaved) {
+            changes.replace(0).put_with(&[], |out| put(out, &(self.now, self.until)));
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, _: usize, entries: &[Entry]) -> Result<(), Failure> {
+        if let Some(&(_, mut value)) = entries.first() {
+            (self.now, self.until) = take(&mut value)?;
+        }
         Ok(())
     }
 }

@@ -46,6 +46,7 @@ pub struct LateRecords {
     log: Option<Log>,
     context: Context,
     warned: Arc<AtomicBool>,
+    warned_of_sealed: Arc<AtomicBool>,
 }
 
 impl LateRecords {
@@ -58,28 +59,56 @@ impl LateRecords {
             log,
             context: opening.context.clone(),
             warned: Arc::default(),
+            warned_of_sealed: Arc::default(),
         }
     }
 
     pub fn report(&self, batch: &RecordBatch, rows: Vec<u32>, out: &mut Output) -> Result<(), Failure> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        out.count_late(rows.len());
         if rows.len() >= LATE_BEFORE_WARNING.max(batch.num_rows() / 2)
             && !self.warned.swap(true, Ordering::Relaxed)
         {
             self.context.warn(&format!(
 "{} of {} records in a row are late and in no result. Sort the input by its event time, oldest first, or raise `max_delay`", rows.len(), batch.num_rows()));
         }
+        let watermarks = RowWatermarks::of(batch, out);
+        self.set_aside(batch, rows, out, |row| {
+            format!("event time had reached {}", show_instant(watermarks.at(row)))
+        })
+    }
+
+    /// For records whose results an earlier run made final, though event time had not reached them.
+    pub fn report_sealed(
+        &self,
+        batch: &RecordBatch,
+        rows: Vec<u32>,
+        out: &mut Output,
+    ) -> Result<(), Failure> {
+        if !rows.is_empty() && !self.warned_of_sealed.swap(true, Ordering::Relaxed) {
+            self.context.warn(
+                "some records are late and in no result, because their windows were emitted when the input of an \
+                 earlier run ended or was drained. To keep windows open for more input, give a file `follow: true` \
+                 and stop without `--drain`",
+            );
+        }
+        self.set_aside(batch, rows, out, |_| "its window was emitted when an earlier run ended".to_owned())
+    }
+
+    fn set_aside(
+        &self,
+        batch: &RecordBatch,
+        rows: Vec<u32>,
+        out: &mut Output,
+        why: impl Fn(usize) -> String,
+    ) -> Result<(), Failure> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        out.count_late(rows.len());
         let Some(log) = &self.log else {
             out.emit_on(LATE, take_record_batch(batch, &UInt32Array::from(rows))?);
             return Ok(());
         };
-        let watermarks = RowWatermarks::of(batch, out);
-        let fault = |row: usize| {
-            (row, format!("it is late: event time had reached {}", show_instant(watermarks.at(row))))
-        };
+        let fault = |row: usize| (row, format!("it is late: {}", why(row)));
         let faults: Vec<Fault> = rows.into_iter().map(|row| fault(row as usize)).collect();
         log.write(&errors_shape(), &self.letters.letters(&self.shape, batch, &faults))
     }

@@ -1,6 +1,10 @@
 //! How far time has got in one partition. A record that leaps ahead is believed only once the records
 //! after it have leapt too, so that one wrong clock cannot make everything else late.
 
+use orientstream_runtime::Failure;
+
+use crate::stored::{ensure, put, take};
+
 /// This many leaps in a row are no accident.
 const LEAPS_TO_BELIEVE: usize = 3;
 
@@ -22,6 +26,8 @@ pub struct Partition {
     leaps: Vec<i64>,
     /// A leap that the next record did not follow.
     pub stray: Option<i64>,
+    /// It has had records since the last checkpoint.
+    pub unsaved: bool,
 }
 
 impl Doubt {
@@ -33,7 +39,18 @@ impl Doubt {
 
 impl Partition {
     pub fn new(origin: Option<u64>) -> Self {
-        Self { origin, idle: false, newest: i64::MIN, leaps: Vec::new(), stray: None }
+        Self { origin, idle: false, newest: i64::MIN, leaps: Vec::new(), stray: None, unsaved: false }
+    }
+
+    /// Whether it is idle is left out, since its spout says so anew in each run.
+    pub fn save(&self, out: &mut Vec<u8>) {
+        put(out, &(self.newest, &self.leaps));
+    }
+
+    pub fn restore(origin: Option<u64>, mut value: &[u8]) -> Result<Self, Failure> {
+        let (newest, leaps): (i64, Vec<i64>) = take(&mut value)?;
+        ensure(leaps.len() < LEAPS_TO_BELIEVE && value.is_empty())?;
+        Ok(Self { newest, leaps, ..Self::new(origin) })
     }
 
     #[inline]

@@ -1,13 +1,23 @@
 //! A source's watermark, from those of its partitions. It reads no clock and never moves back.
+//!
+//! A checkpoint has the watermark under the empty key, and each partition that has had records under its origin.
+
+use std::collections::HashMap;
+
+use orientstream_runtime::{Changes, Entry, Failure};
 
 use super::partition::{Doubt, Partition};
 use crate::places::origin_of;
+use crate::stored::{put, take};
 
 #[derive(Default)]
 pub struct Progress {
     partitions: Vec<Partition>,
+    /// Those of earlier runs that the spout has not announced. They may be gone, so they hold nothing back.
+    remembered: HashMap<Option<u64>, Partition>,
     max_delay: i64,
     watermark: Option<i64>,
+    saved_watermark: Option<i64>,
 }
 
 impl Progress {
@@ -20,7 +30,7 @@ impl Progress {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.partitions.iter().all(|partition| partition.idle)
+        !self.partitions.is_empty() && self.partitions.iter().all(|partition| partition.idle)
     }
 
     pub fn raise_to(&mut self, watermark: i64) {
@@ -30,7 +40,7 @@ impl Progress {
     fn number_of(&mut self, origin: Option<u64>) -> usize {
         let known = self.partitions.iter().position(|it| it.origin.is_none() || it.origin == origin);
         known.unwrap_or_else(|| {
-            self.partitions.push(Partition::new(origin));
+            self.partitions.push(self.remembered.remove(&origin).unwrap_or_else(|| Partition::new(origin)));
             self.partitions.len() - 1
         })
     }
@@ -45,7 +55,7 @@ impl Progress {
         let number = self.number_of(origin);
         self.partitions[number].idle = idle;
         // Taking the fastest when all are idle makes the order in which they fell silent irrelevant.
-        let fastest = || self.partitions.iter().map(|partition| partition.newest).max();
+        let fastest = || self.partitions.iter().chain(self.remembered.values()).map(|it| it.newest).max();
         if let Some(time) = self.slowest(None).or_else(fastest).filter(|_| idle) {
             self.raise_to(time.saturating_sub(self.max_delay));
         }
@@ -58,6 +68,7 @@ impl Progress {
             let number = self.number_of(Some(origin_of(run[0])));
             let others = self.slowest(Some(number)).unwrap_or(i64::MAX);
             let partition = &mut self.partitions[number];
+            partition.unsaved = true;
             for time in times.by_ref().take(run.len()) {
                 before(watermark);
                 partition.observe(*time, doubt);
@@ -70,6 +81,34 @@ impl Progress {
     /// A time that was not believed, if there has been one since the last call.
     pub fn take_stray(&mut self) -> Option<i64> {
         self.partitions.iter_mut().filter_map(|partition| partition.stray.take()).max()
+    }
+
+    pub fn save(&mut self, changes: &mut Changes) {
+        if self.watermark == self.saved_watermark && !self.partitions.iter().any(|it| it.unsaved) {
+            return;
+        }
+        let (mut changes, mut key) = (changes.update(0), Vec::new());
+        changes.put_with(&[], |out| put(out, &self.watermark));
+        self.saved_watermark = self.watermark;
+        for partition in self.partitions.iter_mut().filter(|partition| partition.unsaved) {
+            partition.unsaved = false;
+            key.clear();
+            put(&mut key, &partition.origin);
+            changes.put_with(&key, |out| partition.save(out));
+        }
+    }
+
+    pub fn restore(&mut self, entries: &[Entry]) -> Result<(), Failure> {
+        for &(mut key, mut value) in entries {
+            if key.is_empty() {
+                self.watermark = take(&mut value)?;
+                self.saved_watermark = self.watermark;
+            } else {
+                let origin = take(&mut key)?;
+                self.remembered.insert(origin, Partition::restore(origin, value)?);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{TimestampMicrosecondType, UInt64Type};
-use orientstream_runtime::{Bolt, Context, Failure, Output, Route, SourceNews, Traits, Watermark};
+use orientstream_runtime::{
+    Bolt, Changes, Context, Entry, Failure, Output, Route, SourceNews, Traits, Watermark,
+};
 use orientstream_spec::manifest::{Period, Placed};
 use orientstream_spec::settings;
 
@@ -102,6 +104,8 @@ fn time_stage(site: &mut Site, inputs: &Inputs, settings: EventTime) -> Option<S
         Traits { ordered: true, sets_watermark: true, idle_after: Some(idle_after), ..Traits::default() };
     let needs = passing_all(&shape).filter(|(output, _)| *output != WATERMARK);
     let stage = stage.scaled(Scaling::Single).with_traits(traits).can_fail(true);
+    let field = shape.name(column).to_owned();
+    let stage = stage.keeps(|_| vec![("event time", field)]);
     Some(stage.fed(&inputs.streams, Route::Global, [column]).emits(shape, needs))
 }
 
@@ -217,5 +221,15 @@ impl Bolt for Timekeeper {
         }
         self.send(out);
         Ok(())
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<(), Failure> {
+        self.progress.save(changes);
+        Ok(())
+    }
+
+    /// The tick that follows sends the watermark again, since no operator keeps those of its origins.
+    fn restore(&mut self, _: usize, entries: &[Entry]) -> Result<(), Failure> {
+        self.progress.restore(entries)
     }
 }

@@ -9,11 +9,13 @@ use arrow::array::RecordBatch;
 use orientstream_runtime::{Failure, hash_key};
 
 use super::Grid;
+use super::group::{Arrivals, OpenWindows};
 use super::key_map::KeyMap;
-use super::keyed::{Arrivals, OpenWindows};
+use super::ledger::{Restored, Role};
 use super::placing::Placement;
 use super::queue::Queue;
 use super::slots::{Row, Slots};
+use crate::stored::{ensure, unreadable};
 
 /// Windows by their end and start, each with its keys' slots.
 type ByEnd = BTreeMap<(i64, i64), KeyMap<u32>>;
@@ -27,6 +29,8 @@ pub struct Fixed {
     panes: BTreeMap<i64, KeyMap<u32>>,
     queues: KeyMap<Queue>,
     last_closed: i64,
+    /// Keeps `last_closed` while there are queues.
+    last_closed_slot: Option<u32>,
     open: ByEnd,
     /// Those that have closed, while lateness is allowed.
     emitted: ByEnd,
@@ -35,7 +39,17 @@ pub struct Fixed {
 impl Fixed {
     pub fn new(sliding: Option<Grid>, lateness: i64, slots: Slots) -> Self {
         let (panes, queues, open, emitted) = Default::default();
-        Self { sliding, lateness, slots, panes, queues, last_closed: i64::MIN, open, emitted }
+        Self {
+            sliding,
+            lateness,
+            slots,
+            panes,
+            queues,
+            last_closed: i64::MIN,
+            last_closed_slot: None,
+            open,
+            emitted,
+        }
     }
 
     /// The end and start of the window that closes next.
@@ -52,22 +66,32 @@ impl Fixed {
         while let Some(pane) = self.panes.first_entry().filter(|pane| *pane.key() < end) {
             let (at, keys) = pane.remove_entry();
             for (key, slot) in keys.iter() {
-                let queue = self.queues.entry(key, hash_key(key), || Queue::new(&mut self.slots));
+                let queue = self.queues.entry(key, hash_key(key), || Queue::new(key, &mut self.slots));
                 queue.push(at, *slot, &mut self.slots);
             }
         }
         self.queues.retain(|queue| queue.keep_from(start, &mut self.slots));
         self.last_closed = end;
+        if !self.queues.is_empty() {
+            self.slots.note(&mut self.last_closed_slot, &[], Role::Slid { to: end });
+        } else if let Some(slot) = self.last_closed_slot.take() {
+            self.slots.release(slot);
+        }
     }
 
     fn close(&mut self, (end, start): (i64, i64), results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
         self.slide_to(start, end);
         let mut window = self.open.remove(&(end, start)).unwrap_or_default();
+        let role = Role::Window { start, end, emitted: true };
+        if self.lateness > 0 {
+            window.iter().for_each(|(_, slot)| self.slots.recast(*slot, role));
+        }
         let rows: Vec<Row> = if window.is_empty() && self.lateness == 0 {
             self.queues.iter().map(|(key, queue)| queue.row(key, start, end, &mut self.slots)).collect()
         } else {
             for (key, queue) in self.queues.iter() {
-                queue.merge_into(*window.entry(key, hash_key(key), || self.slots.take()), &mut self.slots);
+                let slot = *window.entry(key, hash_key(key), || self.slots.take_for(key, role));
+                queue.merge_into(slot, &mut self.slots);
             }
             window.iter().map(|(key, slot)| Row::new(key, start, end, *slot)).collect()
         };
@@ -91,7 +115,7 @@ impl OpenWindows for Fixed {
                 let mut is_new = false;
                 let slot = *window.entry((end, start)).or_default().entry(key, hash, || {
                     is_new = true;
-                    self.slots.take()
+                    self.slots.take_for(key, Role::Window { start, end, emitted: has_closed })
                 });
                 if has_closed && changed.insert(slot) {
                     before.extend((arrivals.retracts && !is_new).then(|| Row::new(key, start, end, slot)));
@@ -105,7 +129,8 @@ impl OpenWindows for Fixed {
                     grid.ends(first_end, start).for_each(|end| add_to_window(end - grid.size, end));
                 }
                 Some(_) => {
-                    slots.push(*self.panes.entry(start).or_default().entry(key, hash, || self.slots.take()))
+                    let new = || self.slots.take_for(key, Role::Pane { start });
+                    slots.push(*self.panes.entry(start).or_default().entry(key, hash, new));
                 }
             }
             rows.resize(slots.len(), row);
@@ -142,6 +167,33 @@ impl OpenWindows for Fixed {
 
     fn is_empty(&self) -> bool {
         self.next_due().is_none()
+    }
+
+    fn slots_mut(&mut self) -> &mut Slots {
+        &mut self.slots
+    }
+
+    fn restore(&mut self, slots: &[Restored]) -> Result<(), Failure> {
+        for &Restored { role, key, slot } in slots {
+            match role {
+                Role::Slid { to } => (self.last_closed, self.last_closed_slot) = (to, Some(slot)),
+                Role::Queue { front } => {
+                    _ = self.queues.entry(key, hash_key(key), || Queue::restored(front, slot))
+                }
+                Role::Queued { start } => {
+                    self.queues.get_mut(key).ok_or_else(unreadable)?.restore_pane(start, slot)
+                }
+                Role::Pane { start } => {
+                    _ = self.panes.entry(start).or_default().entry(key, hash_key(key), || slot)
+                }
+                Role::Window { start, end, emitted } => {
+                    let windows = if emitted { &mut self.emitted } else { &mut self.open };
+                    windows.entry((end, start)).or_default().entry(key, hash_key(key), || slot);
+                }
+                Role::Tally { .. } | Role::Seal { .. } => return Err(unreadable()),
+            }
+        }
+        ensure(self.queues.iter().all(|(_, queue)| queue.is_whole() && self.last_closed_slot.is_some()))
     }
 
     fn bytes(&self) -> usize {

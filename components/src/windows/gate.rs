@@ -16,7 +16,7 @@ pub struct Gate {
     pub windows: Windows,
     pub lateness: i64,
     shape: Shape,
-    late: LateRecords,
+    pub late: LateRecords,
     dead_letters: DeadLetters,
 }
 

@@ -12,7 +12,7 @@ const MOST_OVERLAP: i64 = 100_000;
 pub struct Grid {
     pub(super) size: i64,
     pub(super) slide: i64,
-    offset: i64,
+    pub(super) offset: i64,
 }
 
 impl Grid {

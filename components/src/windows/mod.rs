@@ -9,10 +9,13 @@ mod counted;
 mod fixed;
 mod gate;
 mod grid;
+mod group;
 mod key_map;
 mod keyed;
+mod ledger;
 mod placing;
 mod queue;
+mod sealed;
 mod sessions;
 mod slots;
 mod windowed;
@@ -23,5 +26,8 @@ pub use windowed::{Windowed, Windows};
 
 /// The fields that say which window a row is of. `window_time` is the window's last instant.
 pub const WINDOW_FIELDS: [&str; 3] = ["window_start", "window_end", "window_time"];
+
+/// The field in which a `window` bolt's records get their processing time.
+pub const CLOCK_FIELD: &str = "processing_time#";
 
 const ROWS_PER_BLOCK: usize = 8192;

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::Int64Type;
-use orientstream_runtime::{Bolt, Failure, Output};
+use orientstream_runtime::{Bolt, Failure, Keys, Output};
 
 use super::Windows;
 use super::combiner::Combiner;
 use super::gate::{Gate, instants};
-use crate::shape::block_of_fields;
+use super::sealed::Sealed;
+use crate::shape::{FIRST_FIELD, block_of_fields};
 use crate::sql::Projection;
 use crate::time::RowWatermarks;
 
@@ -43,6 +45,9 @@ pub struct Placer {
     pub arguments: Projection,
     /// `None` where rows must cross the shuffle one by one.
     pub combiner: Option<Combiner>,
+    pub sealed: Arc<Sealed>,
+    /// Where the key is in a block of the arguments.
+    pub key_columns: Vec<usize>,
 }
 
 impl Placer {
@@ -72,17 +77,44 @@ impl Placer {
             Windows::Counted(_) => unreachable!("only the key's own executor can count its records"),
         }
     }
+
+    /// Takes out of `arguments` and `placements` the `records` whose windows are sealed.
+    fn without_sealed(
+        &self,
+        records: &RecordBatch,
+        arguments: RecordBatch,
+        placements: &mut Vec<Placement>,
+        out: &mut Output,
+    ) -> Result<RecordBatch, Failure> {
+        let Some(sealed) = self.sealed.spans() else { return Ok(arguments) };
+        let keys = Keys::of(&arguments, &self.key_columns);
+        let is_open =
+            |(row, at): (usize, &Placement)| !sealed.turn_away(self.gate.windows, keys.get(row), *at);
+        let open: Vec<bool> = placements.iter().enumerate().map(is_open).collect();
+        let late = (0..open.len() as u32).filter(|row| !open[*row as usize]);
+        self.gate.late.report_sealed(records, late.collect(), out)?;
+        let mut kept = open.iter();
+        placements.retain(|_| kept.next() == Some(&true));
+        Ok(filter_record_batch(&arguments, &BooleanArray::from(open))?)
+    }
 }
 
 impl Bolt for Placer {
     fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
         let batch = self.gate.admit(batch, out)?;
         let Some(evaluated) = self.arguments.evaluate(&batch, out)? else { return Ok(()) };
-        let placements = self.place(&evaluated.rows, RowWatermarks::of(&evaluated.rows, out));
-        let (values, rows) = (evaluated.values.into_iter(), placements.len());
+        let mut placements = self.place(&evaluated.rows, RowWatermarks::of(&evaluated.rows, out));
+        let arguments = block_of_fields(evaluated.values, placements.len());
+        let arguments = self.without_sealed(&evaluated.rows, arguments, &mut placements, out)?;
         match &mut self.combiner {
-            Some(combiner) => combiner.add(&block_of_fields(values, rows), &placements, out)?,
-            None => out.emit(block_of_fields(values.chain(Placement::columns(placements.into_iter())), rows)),
+            Some(combiner) => combiner.add(&arguments, &placements, out)?,
+            None => {
+                let values = arguments.columns()[FIRST_FIELD..].iter().cloned();
+                out.emit(block_of_fields(
+                    values.chain(Placement::columns(placements.into_iter())),
+                    arguments.num_rows(),
+                ));
+            }
         }
         Ok(())
     }

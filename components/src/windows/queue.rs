@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use super::ledger::Role;
 use super::slots::{Row, Slots};
 use crate::aggregation::Step;
 
@@ -17,13 +18,28 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(slots: &mut Slots) -> Self {
-        Self { panes: VecDeque::new(), front: 0, back: slots.take() }
+    pub fn new(key: &[u8], slots: &mut Slots) -> Self {
+        Self::restored(0, slots.take_for(key, Role::Queue { front: 0 }))
+    }
+
+    /// Its panes follow, oldest first.
+    pub fn restored(front: usize, back: u32) -> Self {
+        Self { panes: VecDeque::new(), front, back }
+    }
+
+    pub fn restore_pane(&mut self, start: i64, slot: u32) {
+        self.panes.push_back((start, slot));
+    }
+
+    /// Whether it has got all its panes back.
+    pub fn is_whole(&self) -> bool {
+        self.panes.len() >= self.front.max(1)
     }
 
     /// Takes over a pane that is complete.
     pub fn push(&mut self, start: i64, slot: u32, slots: &mut Slots) {
         self.panes.push_back((start, slot));
+        slots.recast(slot, Role::Queued { start });
         slots.merge(slot, self.back);
     }
 
@@ -40,6 +56,7 @@ impl Queue {
             self.panes.pop_front();
             self.front -= 1;
         }
+        slots.recast(self.back, Role::Queue { front: self.front });
         if self.panes.is_empty() {
             slots.release(self.back);
         }
@@ -83,8 +100,8 @@ mod tests {
         const SLIDES: i64 = 10_000;
         for panes in [2, 30, 3000] {
             let layout = Layout { key_columns: vec![], key_types: vec![], folds: vec![], retracts: false };
-            let mut slots = Slots::new(Arc::new(layout));
-            let mut queue = Queue::new(&mut slots);
+            let mut slots = Slots::new(Arc::new(layout), false);
+            let mut queue = Queue::new(&[], &mut slots);
             for start in 0..SLIDES {
                 queue.push(start, slots.take(), &mut slots);
                 assert!(queue.keep_from(start + 1 - panes, &mut slots));

@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use arrow::array::RecordBatch;
-use orientstream_runtime::Failure;
+use orientstream_runtime::{Failure, hash_key};
 
+use super::group::{Arrivals, OpenWindows};
 use super::key_map::KeyMap;
-use super::keyed::{Arrivals, OpenWindows};
+use super::ledger::{Restored, Role};
 use super::placing::Placement;
 use super::slots::{Row, Slots};
+use crate::stored::unreadable;
 
 pub struct Sessions {
     lateness: i64,
@@ -34,7 +36,17 @@ struct Session {
     emitted: bool,
 }
 
+impl Visits {
+    fn new() -> Self {
+        Self { sessions: VecDeque::new(), timer: i64::MAX }
+    }
+}
+
 impl Session {
+    fn role(&self) -> Role {
+        Role::Window { start: self.start, end: self.end, emitted: self.emitted }
+    }
+
     fn row<'a>(&self, key: &'a [u8]) -> Row<'a> {
         Row::new(key, self.start, self.end, self.slot)
     }
@@ -64,6 +76,7 @@ impl Sessions {
                 }
                 if !std::mem::replace(&mut session.emitted, true) {
                     rows.push(session.row(key));
+                    self.slots.recast(session.slot, session.role());
                 }
             }
             while let Some(expired) = visits.sessions.pop_front_if(|it| it.end + self.lateness <= watermark) {
@@ -93,11 +106,12 @@ impl OpenWindows for Sessions {
         let (mut slots, mut replaced) = (Vec::with_capacity(arrivals.rows.len()), Vec::new());
         for (row, key, hash) in arrivals.iter() {
             let Placement { start, first_end: end } = placement(row);
-            let visits = self.keys.entry(key, hash, || Visits { sessions: VecDeque::new(), timer: i64::MAX });
+            let visits = self.keys.entry(key, hash, Visits::new);
             let sessions = &mut visits.sessions;
             let at = sessions.partition_point(|session| session.end <= start);
             if sessions.get(at).is_none_or(|session| session.start >= end) {
-                sessions.insert(at, Session { start, end, slot: self.slots.take(), emitted: false });
+                let slot = self.slots.take_for(key, Role::Window { start, end, emitted: false });
+                sessions.insert(at, Session { start, end, slot, emitted: false });
             }
             let mut joined = sessions[at];
             replaced.extend(joined.emitted.then(|| joined.row(key)));
@@ -116,6 +130,7 @@ impl OpenWindows for Sessions {
                 ..joined
             };
             sessions[at] = joined;
+            self.slots.recast(joined.slot, joined.role());
             slots.push(joined.slot);
             if joined.end < visits.timer {
                 visits.timer = joined.end;
@@ -142,6 +157,21 @@ impl OpenWindows for Sessions {
 
     fn is_empty(&self) -> bool {
         self.keys.is_empty()
+    }
+
+    fn slots_mut(&mut self) -> &mut Slots {
+        &mut self.slots
+    }
+
+    fn restore(&mut self, slots: &[Restored]) -> Result<(), Failure> {
+        for &Restored { role, key, slot } in slots {
+            let Role::Window { start, end, emitted } = role else { return Err(unreadable()) };
+            let visits = self.keys.entry(key, hash_key(key), Visits::new);
+            visits.sessions.push_back(Session { start, end, slot, emitted });
+            visits.timer = visits.timer.min(if emitted { end.saturating_add(self.lateness) } else { end });
+        }
+        self.timers.extend(self.keys.iter().map(|(key, visits)| Reverse((visits.timer, key.into()))));
+        Ok(())
     }
 
     fn bytes(&self) -> usize {

@@ -6,8 +6,9 @@
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, Int64Array, RecordBatch};
-use orientstream_runtime::{Failure, Keys};
+use orientstream_runtime::{Changes, Entry, Failure, Keys};
 
+use super::ledger::{Ledger, Restored, Role};
 use crate::aggregation::{Folds, Layout, Step, Updates};
 use crate::shape::{FIRST_FIELD, RETRACT, block_of, placeholder};
 
@@ -23,6 +24,8 @@ pub struct Slots {
     search_from: usize,
     count: usize,
     released: Vec<u32>,
+    /// `None` where no checkpoints are kept.
+    ledger: Option<Ledger>,
     /// For the folds that cannot subtract.
     pub stacked: Vec<Step>,
     /// For those that can.
@@ -46,7 +49,7 @@ impl<'a> Row<'a> {
 }
 
 impl Slots {
-    pub fn new(layout: Arc<Layout>) -> Self {
+    pub fn new(layout: Arc<Layout>, tracks: bool) -> Self {
         let (used, released, stacked, running) = Default::default();
         Self {
             folds: Folds::new(&layout),
@@ -55,12 +58,13 @@ impl Slots {
             search_from: 0,
             count: 0,
             released,
+            ledger: tracks.then(Ledger::default),
             stacked,
             running,
         }
     }
 
-    /// A slot that holds nothing.
+    /// A slot that holds nothing, and is released before the next checkpoint.
     pub fn take(&mut self) -> u32 {
         while self.used.get(self.search_from) == Some(&u64::MAX) {
             self.search_from += 1;
@@ -72,6 +76,27 @@ impl Slots {
         self.used[self.search_from] |= 1 << bit;
         self.count += 1;
         self.search_from as u32 * u64::BITS + bit
+    }
+
+    /// A slot that holds nothing yet, and that checkpoints keep.
+    pub fn take_for(&mut self, key: &[u8], role: Role) -> u32 {
+        let slot = self.take();
+        self.ledger.iter_mut().for_each(|ledger| ledger.label(slot, key, role));
+        slot
+    }
+
+    #[inline]
+    pub fn recast(&mut self, slot: u32, role: Role) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.recast(slot, role));
+    }
+
+    /// Keeps a role that has no folds to go with it. It gets a slot only where checkpoints are kept.
+    #[inline]
+    pub fn note(&mut self, slot: &mut Option<u32>, key: &[u8], role: Role) {
+        match *slot {
+            Some(slot) => self.recast(slot, role),
+            None => *slot = self.ledger.is_some().then(|| self.take_for(key, role)),
+        }
     }
 
     pub fn release(&mut self, slot: u32) {
@@ -91,11 +116,21 @@ impl Slots {
     /// Folds each of `rows` into its slot.
     pub fn update(&mut self, batch: &RecordBatch, rows: &[u32], slots: &[u32]) -> Result<(), Failure> {
         self.fit();
+        if let Some(ledger) = &mut self.ledger {
+            slots.iter().for_each(|slot| ledger.touch(*slot));
+        }
         self.folds.update(&self.layout, batch, &Updates { rows, entries: slots, retracted: None })
     }
 
     pub fn settle(&mut self) {
         self.fit();
+        if let Some(ledger) = &mut self.ledger {
+            for step in self.stacked.iter().chain(&self.running) {
+                let (Step::Merge { into: slot, .. } | Step::Subtract { whole: slot, .. } | Step::Clear(slot)) =
+                    *step;
+                ledger.touch(slot);
+            }
+        }
         self.folds.apply(&std::mem::take(&mut self.stacked), &std::mem::take(&mut self.running));
     }
 
@@ -122,6 +157,7 @@ impl Slots {
         self.folds.apply(&steps, &steps);
         self.count -= released.len();
         for slot in released {
+            self.ledger.iter_mut().for_each(|ledger| ledger.erase(slot));
             let word = (slot / u64::BITS) as usize;
             self.used[word] &= !(1 << (slot % u64::BITS));
             self.search_from = self.search_from.min(word);
@@ -130,7 +166,31 @@ impl Slots {
         self.fit();
     }
 
+    /// The role and the key of each slot that checkpoints keep.
+    pub fn labels(&self) -> impl Iterator<Item = (Role, &[u8])> {
+        self.ledger.iter().flat_map(Ledger::labels)
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.ledger.as_ref().is_some_and(Ledger::is_stored)
+    }
+
+    pub fn save(&mut self, group: usize, changes: &mut Changes) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.save(&self.folds, group, changes));
+    }
+
+    pub fn restore<'a>(&mut self, entries: &[Entry<'a>]) -> Result<Vec<Restored<'a>>, Failure> {
+        let restored = self.ledger.get_or_insert_default().restore(&mut self.folds, entries)?;
+        for Restored { slot, .. } in &restored {
+            let word = (slot / u64::BITS) as usize;
+            self.used.resize(self.used.len().max(word + 1), 0);
+            self.used[word] |= 1 << (slot % u64::BITS);
+        }
+        self.count = restored.len();
+        Ok(restored)
+    }
+
     pub fn bytes(&self) -> usize {
-        self.folds.bytes() + self.count * BYTES_PER_REFERENCE
+        self.folds.bytes() + self.count * BYTES_PER_REFERENCE + self.ledger.as_ref().map_or(0, Ledger::bytes)
     }
 }

@@ -10,12 +10,14 @@ use super::combiner::Combiner;
 use super::gate::{Gate, add_gated};
 use super::keyed::{Design, KeyedWindows};
 use super::placing::Placer;
-use super::{Grid, WINDOW_FIELDS};
+use super::sealed::Sealed;
+use super::{CLOCK_FIELD, Grid, WINDOW_FIELDS};
 use crate::aggregation::Aggregation;
 use crate::bolts::select_stage;
 use crate::plan::{Inputs, Site, Stage, Stream};
 use crate::shape::{FIRST_FIELD, RETRACT, Shape};
 use crate::sql::Projection;
+use crate::time::show_span;
 use crate::types::TIMESTAMP;
 
 /// Which windows a record is in. `time` is a column among the input's `times`. For processing time, put a
@@ -41,6 +43,31 @@ impl Windows {
             }
             Self::Counted(_) => None,
         }
+    }
+
+    /// What the state of these windows depends on, besides their aggregates.
+    fn facets(self, input: &Shape, lateness: i64) -> [(&'static str, String); 3] {
+        let fixed = |grid: Grid, show: fn(i64) -> String| {
+            let every = if grid.tumbles() { String::new() } else { format!(", every {}", show(grid.slide)) };
+            let offset =
+                if grid.offset == 0 { String::new() } else { format!(", offset by {}", show(grid.offset)) };
+            format!("{}{every}{offset}", show(grid.size))
+        };
+        let window = match self {
+            Self::Fixed { grid, .. } => fixed(grid, show_span),
+            Self::Sessions { gap, .. } => format!("sessions with a gap of {}", show_span(gap)),
+            Self::Closed { .. } => "those of its input".to_owned(),
+            Self::Counted(grid) => fixed(grid, |records| format!("{records} records")),
+        };
+        let time = match self {
+            Self::Fixed { time, .. } | Self::Sessions { time, .. } => match input.name(time) {
+                CLOCK_FIELD => "processing time",
+                field => field,
+            },
+            Self::Closed { .. } | Self::Counted(_) => "none",
+        };
+        // A longer one would reopen windows that have been forgotten, with a part of their records.
+        [("window", window), ("time", time.to_owned()), ("allowed lateness", show_span(lateness))]
     }
 
     fn shape(self) -> Option<WindowShape> {
@@ -76,6 +103,10 @@ impl Windowed {
             if key.is_empty() || route == Some(Route::Global) { Route::Global } else { Route::Fields(key) };
         let route = route.unwrap_or(Route::Shuffle);
 
+        let mut facets = aggregation.facets();
+        facets.extend(windows.facets(&inputs.shape, lateness));
+        let sealed = Arc::new(Sealed::default());
+
         // Sessions and counts depend on each single record.
         let combines = matches!(windows, Windows::Fixed { .. } | Windows::Closed { .. });
         let merging = aggregation.merging_layout().filter(|_| combines);
@@ -92,6 +123,7 @@ impl Windowed {
             let (part, combined) =
                 if merging.is_some() { ("combine", Some(layout.clone())) } else { ("prepare", None) };
             let traits = Traits { holds: combined.is_some(), ..Traits::default() };
+            let (sealed, key_columns) = (sealed.clone(), layout.key_columns.clone());
             let stage = Stage::new(part, move |opening| {
                 let gate = Gate::new(opening, input.clone(), windows, lateness);
                 let arguments = Projection::new(input, arguments, &opening.dead_letters);
@@ -99,6 +131,8 @@ impl Windowed {
                     gate: gate.clone(),
                     arguments: arguments.clone(),
                     combiner: combined.clone().map(Combiner::new),
+                    sealed: sealed.clone(),
+                    key_columns: key_columns.clone(),
                 })
             });
             let shape = Shape::new(fields.into_iter().chain(placement));
@@ -118,6 +152,7 @@ impl Windowed {
                 results: Projection::new(folded, results, &opening.dead_letters),
                 retracts: lateness > 0 && wanted,
                 context: opening.context.clone(),
+                sealed,
                 warned: false.into(),
             });
             Ok(move || KeyedWindows::new(design.clone()))
@@ -128,7 +163,8 @@ impl Windowed {
             ..Traits::default()
         };
         let reads = prepared.shape.columns();
-        site.add(stage.fed(&[prepared], by_key, reads).emits(result, []).stateful().with_traits(traits))
+        let stage = stage.fed(&[prepared], by_key, reads).emits(result, []).stateful();
+        site.add(stage.keeps(|_| facets).with_traits(traits))
     }
 }
 

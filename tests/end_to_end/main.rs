@@ -22,6 +22,7 @@ mod map_match;
 mod redeploys;
 mod report;
 mod reshaping;
+mod resumed_windows;
 mod select;
 mod split;
 mod sql;

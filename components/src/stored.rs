@@ -27,7 +27,6 @@ pub fn ensure(sound: bool) -> Result<(), Failure> {
 #[cold]
 pub fn unreadable() -> Failure {
     Failure::lasting(
-        "its state in the checkpoint cannot be read; start from a savepoint, or give the state up with \
-         `--drop-state`",
+        "an entry cannot be read; start from a savepoint with `--from-savepoint`, or use another state folder",
     )
 }

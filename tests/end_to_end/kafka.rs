@@ -5,6 +5,7 @@ mod outages;
 mod redeploys;
 mod sink;
 mod spout;
+mod transactions;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

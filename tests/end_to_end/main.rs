@@ -7,6 +7,7 @@ mod commands;
 mod dead_letters;
 mod demo;
 mod docs;
+mod exactly_once;
 mod failing_values;
 mod file_sink;
 mod file_spout;

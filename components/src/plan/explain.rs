@@ -92,7 +92,7 @@ impl Explanation {
 
     pub(super) fn note_checkpoints(&mut self, plan: &Plan) {
         let written = plan.checkpoint_interval.map(|interval| interval.as_secs_f64());
-        self.checkpoint_interval_seconds = written.unwrap_or_else(|| Budget::of(&plan.describe()).stage);
+        self.checkpoint_interval_seconds = written.unwrap_or_else(|| Budget::of(&plan.describe()).commit);
     }
 }
 

@@ -4,76 +4,109 @@ use std::collections::BTreeMap;
 
 use rdkafka::admin::{AdminOptions, AlterConfig, ResourceSpecifier};
 use serde_json::{Value, json};
+use xtask::kafka::Distribution;
 
+use super::transactions::{Markers, second_cluster};
 use super::{RUN, admin, answer, at, sorted_numbers, topology};
-use crate::support::broker::Topic;
-use crate::support::{Scratch, wait_until};
+use crate::support::broker::{Topic, brokers};
+use crate::support::{Running, Scratch, json_lines, wait_until};
+
+const EXACTLY_ONCE: [&str; 4] = ["run", "topology.yaml", "--state-dir", "state"];
+const SPOUT: &str =
+    "spouts: {in: {type: file, path: in.jsonl, format: json, fields: {n: int64, text: string}}}";
 
 /// Writes `records` from a file to `topic`. `keys` each follow a comma.
-fn writing(records: impl IntoIterator<Item = Value>, topic: &Topic, keys: &str) -> Scratch {
-    let scratch = topology(&format!(
-        "spouts: {{in: {{type: file, path: in.jsonl, format: json, fields: {{n: int64, text: string}}}}}}
-sinks:
-  out: {{{}, from: in{keys}}}
-  errors: {{type: file, from: out.errors, path: errors.jsonl}}",
-        at(topic)
-    ));
-    scratch.write("in.jsonl", records.into_iter().map(|record| format!("{record}\n")).collect::<String>());
-    scratch
+fn writing(records: impl IntoIterator<Item = Value>, topic: &Topic, keys: &str) -> (Scratch, Markers) {
+    let scratch = Scratch::new();
+    scratch.write("in.jsonl", json_lines(&Vec::from_iter(records)));
+    let body = format!("{SPOUT}\nsinks: {{out: {{{}, from: in{keys}}}}}", at(topic));
+    let markers = Markers::of_new_topology(&scratch, &body);
+    (scratch, markers)
 }
 
-/// Kafka's variant of MurmurHash2, by which Java's clients pick a key's partition.
-fn murmur2(key: &[u8]) -> u32 {
-    const M: u32 = 0x5bd1_e995;
-    let (words, tail) = key.as_chunks::<4>();
-    let mut hash = words.iter().fold(0x9747_b28c ^ key.len() as u32, |hash, word| {
-        let mixed = u32::from_le_bytes(*word).wrapping_mul(M);
-        hash.wrapping_mul(M) ^ (mixed ^ mixed >> 24).wrapping_mul(M)
-    });
-    if !tail.is_empty() {
-        hash = (hash ^ tail.iter().rev().fold(0, |word, byte| word << 8 | u32::from(*byte))).wrapping_mul(M);
-    }
-    hash = (hash ^ hash >> 13).wrapping_mul(M);
-    hash ^ hash >> 15
+/// The partition to which Kafka's own Java producer sends each of `keys`.
+fn partitions_of_java(keys: &[String], partitions: i32) -> BTreeMap<Vec<u8>, i32> {
+    let topic = Topic::fresh("java", partitions);
+    let mut producer = Distribution::fetch().unwrap().java("org.apache.kafka.tools.ConsoleProducer");
+    producer.args(["--bootstrap-server", &brokers(), "--topic", &topic.name]);
+    producer.args(["--reader-property", "parse.key=true"]).env("LC_ALL", "C.UTF-8");
+    let mut running = Running::start(producer);
+    running.feed(keys.iter().map(|key| format!("{key}\tvalue\n")).collect::<String>());
+    running.close_input();
+    running.wait().succeeds();
+    topic.consume_all().into_iter().map(|record| (record.key.unwrap(), record.partition)).collect()
 }
 
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
-fn a_key_keeps_its_order_in_the_partition_that_java_would_pick() {
-    let topic = Topic::fresh("keyed", 7);
-    // More than the client's queue holds.
-    let records = (0..200_000).map(|n| json!({"n": n, "text": format!("key-{}", n % 200)}));
-    writing(records, &topic, ", key: text, parallelism: 3").run(&RUN).succeeds();
-    let (written, mut last) = (topic.consume_all(), BTreeMap::new());
-    assert_eq!(written.len(), 200_000);
-    for record in written {
-        let (key, row) =
-            (record.key.unwrap(), serde_json::from_slice::<Value>(&record.value.unwrap()).unwrap());
-        assert_eq!(key, row["text"].as_str().unwrap().as_bytes());
-        assert_eq!(record.partition as u32, (murmur2(&key) & 0x7fff_ffff) % 7);
-        assert!(last.insert(key, row["n"].as_i64().unwrap()) < row["n"].as_i64());
+fn k5_a_key_keeps_its_order_in_the_partition_that_java_picks() {
+    let keys: Vec<_> = (0..200).map(|n| format!("{}{n}", ["", "k", "clé", "ключ-"][n % 4])).collect();
+    let java = partitions_of_java(&keys, 7);
+    assert_eq!(java.len(), keys.len());
+    for run in [&RUN[..], &EXACTLY_ONCE] {
+        let topic = Topic::fresh("keyed", 7);
+        // More than the client's queue holds.
+        let records = (0..150_000).map(|n| json!({"n": n, "text": keys[n % 200]}));
+        let (scratch, _markers) = writing(records, &topic, ", key: text, parallelism: 3");
+        scratch.run(run).succeeds();
+        let (written, mut last) = (topic.consume_all(), BTreeMap::new());
+        assert_eq!(written.len(), 150_000);
+        for record in written {
+            let (key, row) =
+                (record.key.unwrap(), serde_json::from_slice::<Value>(&record.value.unwrap()).unwrap());
+            assert_eq!(key, row["text"].as_str().unwrap().as_bytes());
+            assert_eq!(record.partition, java[&key]);
+            assert!(last.insert(key, row["n"].as_i64().unwrap()) < row["n"].as_i64());
+        }
     }
 }
 
-#[test]
-#[ignore = "needs Kafka: run cargo xtask test"]
-fn a_record_above_the_topics_limit_is_a_dead_letter_and_its_neighbours_are_written() {
-    let (topic, admin, options) = (Topic::fresh("small", 1), admin(), AdminOptions::new());
+pub fn topic_with(key: &str, value: &str) -> Topic {
+    let (topic, admin, options) = (Topic::fresh("set", 1), admin(), AdminOptions::new());
     let resource = ResourceSpecifier::Topic(&topic.name);
-    answer(admin.alter_configs([&AlterConfig::new(resource).set("max.message.bytes", "5000")], &options))
-        .unwrap();
-    wait_until("the limit is in force", || {
+    answer(admin.alter_configs([&AlterConfig::new(resource).set(key, value)], &options)).unwrap();
+    wait_until("the setting is in force", || {
         let described = answer(admin.describe_configs([&resource], &options)).unwrap().remove(0).unwrap();
-        described.get("max.message.bytes").unwrap().value.as_deref() == Some("5000")
+        described.get(key).unwrap().value.as_deref() == Some(value)
     });
-    // The sizes run across the limit a byte at a time.
-    let scratch = writing((4600..5100).map(|n| json!({"n": n, "text": "a".repeat(n)})), &topic, "");
-    scratch.run(&RUN).succeeds();
-    let (written, letters) = (sorted_numbers(&topic.rows()), scratch.rows("errors.jsonl"));
-    assert!((200..400).contains(&written.len()), "{} were written", written.len());
-    assert_eq!(written, Vec::from_iter((4600..).take(written.len())));
-    assert_eq!(written.len() + letters.len(), 500);
-    assert!(letters[0]["reason"].as_str().unwrap().contains("`max.message.bytes` is 5000"), "{}", letters[0]);
+    topic
+}
+
+#[test]
+#[ignore = "needs Kafka: run cargo xtask test"]
+fn r6_a_record_above_the_topics_limit_is_a_dead_letter_and_its_neighbours_are_written() {
+    for (run, brokers) in
+        [(&RUN[..], brokers()), (&EXACTLY_ONCE, brokers()), (&EXACTLY_ONCE, second_cluster())]
+    {
+        let (small, roomy) = (topic_with("max.message.bytes", "5000"), Topic::fresh("roomy", 1));
+        let scratch = Scratch::new();
+        let _markers = Markers::of_new_topology(
+            &scratch,
+            &format!(
+                "{SPOUT}
+sinks:
+  roomy: {{{}, from: in}}
+  small: {{type: kafka, brokers: '{brokers}', topic: {}, from: in}}
+  errors: {{type: file, from: small.errors, path: errors.jsonl}}",
+                at(&roomy),
+                small.name
+            ),
+        );
+        // The sizes run across the limit a byte at a time.
+        let records: Vec<_> = (4600..5100).map(|n| json!({"n": n, "text": "a".repeat(n)})).collect();
+        scratch.write("in.jsonl", json_lines(&records));
+        scratch.run(run).succeeds();
+        let (written, letters) = (sorted_numbers(&small.rows()), scratch.rows("errors.jsonl"));
+        assert!((200..400).contains(&written.len()), "{} were written", written.len());
+        assert_eq!(written, Vec::from_iter((4600..).take(written.len())));
+        assert_eq!(written.len() + letters.len(), 500);
+        assert!(
+            letters[0]["reason"].as_str().unwrap().contains("`max.message.bytes` is 5000"),
+            "{}",
+            letters[0]
+        );
+        assert_eq!(sorted_numbers(&roomy.rows()), Vec::from_iter(4600..5100));
+    }
 }
 
 #[test]

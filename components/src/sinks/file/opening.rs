@@ -68,7 +68,7 @@ impl Target {
             }
         }
         if let Some((objection, fix)) = self.objection().filter(|_| resumed_at.is_none()) {
-            return Err(Failure::lasting(format!("it {objection}; {fix}")));
+            return Err(Failure::refusal(format!("it {objection}; {fix}")));
         }
         // A fenced process that wakes must only write the same bytes to the same place again.
         let appends = delivery != Some(Delivery::ExactlyOnce);

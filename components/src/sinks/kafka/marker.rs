@@ -25,7 +25,7 @@ pub fn value(id: CheckpointId) -> String {
     json!({"version": VERSION, "epoch": id.epoch, "number": id.number}).to_string()
 }
 
-fn parse(value: &[u8]) -> Result<CheckpointId, String> {
+pub fn parse(value: &[u8]) -> Result<CheckpointId, String> {
     let value: Value = serde_json::from_slice(value).unwrap_or_default();
     match ["version", "epoch", "number"].map(|key| value[key].as_u64()) {
         [Some(VERSION), Some(epoch), Some(number)] => Ok(CheckpointId { epoch, number }),

@@ -2,6 +2,7 @@
 
 mod admin;
 mod deciding;
+mod follower;
 mod marker;
 mod opening;
 mod outlet;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use orientstream_runtime::{CheckpointId, Committer, Context, Failure, Keeping, Resumed};
 
 use super::deciding::DecidingCluster;
-use super::marker::MarkerTopic;
+use super::follower::Follower;
 use super::outlet::Outlet;
 use super::producer::Producer;
 use super::record::{self, Record, Role};
@@ -52,6 +52,7 @@ impl Target {
             match self.settle(&resumed, &outlet, follower.as_mut(), keeping, context) {
                 Err(failure) if failure.is_lasting() && keeping.may_drop => {
                     context.warn(&format!("its last commit is dropped: {failure}"));
+                    // Its transaction may have failed.
                     follower =
                         follower.map(drop).map(|()| Follower::open(&outlet, keeping, context)).transpose()?;
                 }
@@ -70,6 +71,7 @@ impl Target {
         keeping.commit_with(NothingPending(record::start(
             self.role,
             &transactional_name(context, keeping, None),
+            None,
         )));
         Ok((outlet, way))
     }
@@ -109,67 +111,6 @@ impl Committer for NothingPending {
     }
 
     fn commit(&mut self, _: CheckpointId, _: &[u8]) -> Result<(), Failure> {
-        Ok(())
-    }
-}
-
-/// A sink on another cluster than the deciding one. Its output is part of the checkpoint.
-struct Follower {
-    name: String,
-    topic: Topic,
-    transactions: Transactions,
-    committed: Option<CheckpointId>,
-    held: Arc<Held>,
-}
-
-impl Follower {
-    fn open(outlet: &Outlet, keeping: &Keeping, context: &Context) -> Result<Self, Failure> {
-        let name = transactional_name(context, keeping, Some(&context.operator));
-        let (transactions, committed) =
-            Transactions::open(&name, std::slice::from_ref(outlet), None, context)?;
-        Ok(Self { name, topic: outlet.topic.clone(), transactions, committed, held: Arc::default() })
-    }
-
-    fn catch_up(&mut self, id: CheckpointId, record: &Record) -> Result<(), Failure> {
-        if record.pending.is_empty() || self.committed >= Some(id) {
-            return Ok(());
-        }
-        // The checkpoint was taken under another name, whose producer may have committed it.
-        if record.name != self.name {
-            let (markers, patience) =
-                (MarkerTopic::new(&self.topic, record.name)?, &self.transactions.producer.patience);
-            if markers.exists(patience)? && markers.last(patience)? >= Some(id) {
-                return Ok(());
-            }
-        }
-        self.write(id, record)
-    }
-
-    fn write(&mut self, id: CheckpointId, record: &Record) -> Result<(), Failure> {
-        let (producer, deliveries) = (&self.transactions.producer, Arc::default());
-        for (key, value) in &record.pending {
-            producer.send(&self.topic, *key, *value, &deliveries)?;
-        }
-        producer.await_all(&self.topic, &deliveries)?;
-        self.transactions.commit(id)?;
-        self.committed = Some(id);
-        Ok(())
-    }
-}
-
-impl Committer for Follower {
-    fn prepare(&mut self) -> Result<Vec<u8>, Failure> {
-        let mut bytes = record::start(Role::Following, &self.name);
-        self.held.copy_sealed(&mut bytes);
-        Ok(bytes)
-    }
-
-    fn commit(&mut self, id: CheckpointId, prepared: &[u8]) -> Result<(), Failure> {
-        let record = Record::read(prepared)?;
-        if !record.pending.is_empty() {
-            self.write(id, &record)?;
-            self.held.release(record.pending_bytes);
-        }
         Ok(())
     }
 }

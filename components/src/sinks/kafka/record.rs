@@ -1,8 +1,10 @@
-//! What a Kafka sink leaves in a checkpoint: a version, a [`Role`], the name of its transactions, and the key
-//! and value of each pending record. Each of these parts is its length as a little-endian 32-bit number and
-//! then its bytes. All ones in place of the length stand for null.
+//! What a Kafka sink leaves in a checkpoint: a version, a [`Role`], the name of its transactions, their last
+//! marker, and the key and value of each pending record. Each of these parts is its length as a little-endian
+//! 32-bit number and then its bytes. All ones in place of the length stand for null.
 
-use orientstream_runtime::Failure;
+use orientstream_runtime::{CheckpointId, Failure};
+
+use super::marker;
 
 const VERSION: u8 = 1;
 const NULL: u32 = u32::MAX;
@@ -22,15 +24,19 @@ type Part<'a> = Option<&'a [u8]>;
 pub struct Record<'a> {
     pub role: Role,
     pub name: &'a str,
+    /// Any later marker means that `pending` has been committed. The checkpoint's own id would not do, since
+    /// starting from a savepoint gives it another.
+    pub after: Option<CheckpointId>,
     /// Keys and values.
     pub pending: Vec<(Part<'a>, Part<'a>)>,
     pub pending_bytes: usize,
 }
 
 /// A record with nothing pending. [`push`] adds keys and values in turn.
-pub fn start(role: Role, name: &str) -> Vec<u8> {
+pub fn start(role: Role, name: &str, after: Option<CheckpointId>) -> Vec<u8> {
     let mut bytes = vec![VERSION, role as u8];
     push(&mut bytes, Some(name.as_bytes()));
+    push(&mut bytes, after.map(marker::value).as_ref().map(String::as_bytes));
     bytes
 }
 
@@ -52,11 +58,12 @@ impl<'a> Record<'a> {
             let ([VERSION, role], mut rest) = bytes.split_first_chunk()? else { return None };
             let role = *[Role::Direct, Role::Deciding, Role::Following].get(usize::from(*role))?;
             let name = str::from_utf8(take(&mut rest)??).ok()?;
+            let after = take(&mut rest)?.map(marker::parse).transpose().ok()?;
             let (pending_bytes, mut pending) = (rest.len(), Vec::new());
             while !rest.is_empty() {
                 pending.push((take(&mut rest)?, take(&mut rest)?));
             }
-            Some(Self { role, name, pending, pending_bytes })
+            Some(Self { role, name, after, pending, pending_bytes })
         };
         parse().ok_or_else(|| crate::sinks::unreadable_record(bytes, VERSION))
     }
@@ -66,23 +73,22 @@ impl<'a> Record<'a> {
 mod tests {
     use super::*;
 
-    const STORED: &[u8] = b"\x01\x02\x02\0\0\0id\xff\xff\xff\xff\0\0\0\0\x01\0\0\0k\xff\xff\xff\xff";
+    const STORED: &[u8] = b"\x01\x02\x02\0\0\0id\x22\0\0\0{\"version\":1,\"epoch\":1,\"number\":7}\
+                            \xff\xff\xff\xff\0\0\0\0\x01\0\0\0k\xff\xff\xff\xff";
 
     #[test]
     fn version_1_stays_readable() {
+        let (role, after) = (Role::Following, Some(CheckpointId { epoch: 1, number: 7 }));
         let pending = vec![(None, Some(&b""[..])), (Some(&b"k"[..]), None)];
-        let mut written = start(Role::Following, "id");
+        let mut written = start(role, "id", after);
         pending.iter().flat_map(|(key, value)| [*key, *value]).for_each(|part| push(&mut written, part));
         assert_eq!(written, STORED);
-        assert_eq!(
-            Record::read(STORED),
-            Ok(Record { role: Role::Following, name: "id", pending, pending_bytes: 17 })
-        );
+        assert_eq!(Record::read(STORED), Ok(Record { role, name: "id", after, pending, pending_bytes: 17 }));
     }
 
     #[test]
     fn a_record_that_ends_within_a_part_is_refused() {
         let readable = (0..STORED.len()).filter(|length| Record::read(&STORED[..*length]).is_ok());
-        assert_eq!(readable.collect::<Vec<_>>(), [8, 16]);
+        assert_eq!(readable.collect::<Vec<_>>(), [46, 54]);
     }
 }

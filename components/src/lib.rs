@@ -5,6 +5,7 @@ mod alarm;
 mod bolts;
 mod dead_letters;
 mod expiry;
+mod facets;
 mod formats;
 mod input;
 mod joins;
@@ -26,6 +27,7 @@ mod sql;
 mod stored;
 mod time;
 mod types;
+mod unsaved;
 mod windows;
 
 pub use kafka::{Brokers, TopicName};

@@ -1,19 +1,22 @@
 //! Rows as bytes, for state. A packed row owns its values, so it pins no block, and equal rows pack alike.
 //!
 //! Each value starts with a variable-length number, which is 0 for null. An integer, date, timestamp,
-//! decimal or bool is that number less one, zigzag-coded. Anything else is that many bytes, less one.
-//! A row of no bytes is all nulls.
+//! decimal or bool is that number less one, zigzag-coded. A list is that many items, less one, each as
+//! bytes. Anything else is that many bytes, less one: a float's are little-endian, and those of a value with
+//! fields are a packed row. A row of no bytes is all nulls. Checkpoints hold these bytes, so they never change.
 
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Array, PrimitiveArray, new_null_array,
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Array, ListArray, PrimitiveArray,
+    StructArray,
 };
+use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
-    TimestampMicrosecondType,
+    TimestampMicrosecondType, UInt64Type,
 };
-use arrow::row::{RowConverter, SortField};
+use arrow::error::ArrowError;
 use orientstream_runtime::Failure;
 
 #[derive(Default)]
@@ -88,6 +91,7 @@ fn packer(array: &ArrayRef) -> Result<Pack<'_>, Failure> {
     Ok(match array.data_type() {
         DataType::Int32 => integers::<Int32Type>(array),
         DataType::Int64 => integers::<Int64Type>(array),
+        DataType::UInt64 => integers::<UInt64Type>(array),
         DataType::Date32 => integers::<Date32Type>(array),
         DataType::Timestamp(..) => integers::<TimestampMicrosecondType>(array),
         DataType::Decimal128(..) => integers::<Decimal128Type>(array),
@@ -101,10 +105,23 @@ fn packer(array: &ArrayRef) -> Result<Pack<'_>, Failure> {
             Box::new(move |row, out| put_bytes(text.value(row).as_bytes(), out))
         }
         DataType::BinaryView => Box::new(|row, out| put_bytes(array.as_binary_view().value(row), out)),
-        nested => {
-            let rows = converter(nested)?.convert_columns(std::slice::from_ref(array))?;
-            Box::new(move |row, out| put_bytes(rows.row(row).data(), out))
+        DataType::Null => Box::new(|_, out| out.push(0)),
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            let offsets = list.value_offsets();
+            let (first, last) = (offsets[0] as usize, offsets[list.len()] as usize);
+            let items = Packed::of([&list.values().slice(first, last - first)], last - first)?;
+            Box::new(move |row, out| {
+                let own = offsets[row] as usize - first..offsets[row + 1] as usize - first;
+                put_number(own.len() as u128 + 1, out);
+                own.for_each(|item| put_bytes(items.get(item), out));
+            })
         }
+        DataType::Struct(_) => {
+            let fields = Packed::of(array.as_struct().columns(), array.len())?;
+            Box::new(move |row, out| put_bytes(fields.get(row), out))
+        }
+        other => return Err(unpackable(other)),
     })
 }
 
@@ -121,6 +138,7 @@ fn unpack_column(rests: &mut [&[u8]], kind: &DataType) -> Result<ArrayRef, Failu
     Ok(match kind {
         DataType::Int32 => integers::<Int32Type>(rests, kind, |it| it as i32),
         DataType::Int64 => integers::<Int64Type>(rests, kind, |it| it as i64),
+        DataType::UInt64 => integers::<UInt64Type>(rests, kind, |it| it as u64),
         DataType::Date32 => integers::<Date32Type>(rests, kind, |it| it as i32),
         DataType::Timestamp(..) => integers::<TimestampMicrosecondType>(rests, kind, |it| it as i64),
         DataType::Decimal128(..) => integers::<Decimal128Type>(rests, kind, |it| it),
@@ -134,18 +152,39 @@ fn unpack_column(rests: &mut [&[u8]], kind: &DataType) -> Result<ArrayRef, Failu
             Arc::new(BinaryViewArray::from_iter(rests.iter_mut().map(take_bytes)).to_string_view()?)
         }
         DataType::BinaryView => Arc::new(BinaryViewArray::from_iter(rests.iter_mut().map(take_bytes))),
-        nested => {
-            let converter = converter(nested)?;
-            let (null, parser) =
-                (converter.convert_columns(&[new_null_array(nested, 1)])?, converter.parser());
-            let rows = rests.iter_mut().map(|it| take_bytes(it).map_or(null.row(0), |it| parser.parse(it)));
-            converter.convert_rows(rows)?.remove(0)
+        DataType::List(item) => {
+            let (mut items, mut lengths) = (Vec::new(), Vec::with_capacity(rests.len()));
+            for rest in rests {
+                let (count, before) = (take_number(rest), items.len());
+                items.extend((0..count.unwrap_or(0)).map_while(|_| take_bytes(rest)));
+                lengths.push(count.map(|_| items.len() - before));
+            }
+            let offsets = OffsetBuffer::from_lengths(lengths.iter().map(|length| length.unwrap_or(0)));
+            let (values, nulls) = (unpack_column(&mut items, item.data_type())?, nulls_among(&lengths));
+            Arc::new(ListArray::try_new(item.clone(), offsets, values, nulls)?)
         }
+        DataType::Struct(fields) => {
+            let rows: Vec<_> = rests.iter_mut().map(take_bytes).collect();
+            let mut insides: Vec<&[u8]> = rows.iter().map(|row| row.unwrap_or_default()).collect();
+            let columns = fields.iter().map(|field| unpack_column(&mut insides, field.data_type()));
+            let columns = columns.collect::<Result<_, _>>()?;
+            Arc::new(StructArray::try_new_with_length(
+                fields.clone(),
+                columns,
+                nulls_among(&rows),
+                rows.len(),
+            )?)
+        }
+        other => return Err(unpackable(other)),
     })
 }
 
-fn converter(kind: &DataType) -> Result<RowConverter, Failure> {
-    Ok(RowConverter::new(vec![SortField::new(kind.clone())])?)
+fn nulls_among<T>(values: &[Option<T>]) -> Option<NullBuffer> {
+    Some(values.iter().map(Option::is_some).collect::<NullBuffer>()).filter(|nulls| nulls.null_count() > 0)
+}
+
+fn unpackable(kind: &DataType) -> Failure {
+    ArrowError::NotYetImplemented(format!("keeping a value of type {kind}")).into()
 }
 
 #[inline]
@@ -189,7 +228,8 @@ fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{Decimal128Array, Int64Array, ListArray, StringViewArray};
+    use arrow::array::{Decimal128Array, Int64Array, StringViewArray};
+    use arrow::datatypes::Field;
 
     use super::*;
 
@@ -209,5 +249,23 @@ mod tests {
         assert_eq!(unpack(Packed::of(&columns, 3).unwrap().iter(), types()).unwrap(), columns);
         let padding = unpack([&[][..]].into_iter(), types()).unwrap();
         assert!(padding.iter().all(|column| column.is_null(0)));
+    }
+
+    #[test]
+    fn the_bytes_of_a_row_never_change() {
+        let lists = [Some(vec![Some(9)]), Some(vec![Some(-2), None]), None];
+        let list: ArrayRef = Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lists));
+        let text: ArrayRef = Arc::new(StringViewArray::from(vec!["", "é", ""]));
+        let fields = [&list, &text].map(|it| Field::new("field", it.data_type().clone(), true));
+        let nulls = Some(NullBuffer::from(vec![true, true, false]));
+        let columns: [ArrayRef; 3] = [
+            Arc::new(Int64Array::from(vec![0, 64, 0])),
+            Arc::new(Float64Array::from(vec![0.0, 1.0, 0.0])),
+            Arc::new(StructArray::new(fields.to_vec().into(), vec![list, text], nulls)),
+        ];
+        let columns = columns.map(|column| column.slice(1, 2));
+        let packed = Packed::of(&columns, 2).unwrap();
+        assert_eq!(packed.get(0), b"\x81\x01\x09\0\0\0\0\0\0\xF0\x3F\x09\x03\x02\x04\x02\0\x03\xC3\xA9");
+        assert_eq!(unpack(packed.iter(), columns.iter().map(|it| it.data_type())).unwrap(), columns);
     }
 }

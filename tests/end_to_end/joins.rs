@@ -36,7 +36,7 @@ const LATENESS: &str = "
 /// A stream, its key if it is updating, and the query that it must equal once `_` fields are left out.
 type Check<'a> = (&'a str, &'a [&'a str], &'a str);
 
-fn write_inputs(scratch: &Scratch, seed: u64) {
+pub fn write_inputs(scratch: &Scratch, seed: u64) {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     for (file, fields, keys) in [("a.jsonl", A, 0..40), ("b.jsonl", B, 10..50)] {
         let row = |id: i64| {

@@ -23,6 +23,7 @@ mod map_match;
 mod redeploys;
 mod report;
 mod reshaping;
+mod resumed_joins;
 mod resumed_windows;
 mod select;
 mod split;

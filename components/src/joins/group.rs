@@ -11,16 +11,25 @@ pub struct Group {
     pub sides: [Store; 2],
     /// How many rows of each side it has given a number.
     pub numbered: [i64; 2],
+    pub saved_numbered: [i64; 2],
+    /// Whether its rows have got other slots since it was saved.
+    pub renumbered: bool,
 }
 
 impl Group {
+    /// `tracks` says whether checkpoints are kept.
+    pub fn new(tracks: bool) -> Self {
+        Self { sides: [(); 2].map(|()| Store::new(tracks)), ..Self::default() }
+    }
+
     /// Rebuilds it once half of its rows are gone, which costs each removal a constant share.
     pub fn shrink(&mut self) {
         let removed: usize = self.sides.iter().map(|side| side.removed).sum();
         if removed == 0 || removed * 2 < self.sides.iter().map(Store::slots_in_use).sum() {
             return;
         }
-        let mut old = std::mem::replace(self, Self { numbered: self.numbered, ..Self::default() });
+        let empty = Self { numbered: self.numbered, renumbered: true, ..Self::new(self.sides[0].tracks()) };
+        let mut old = std::mem::replace(self, empty);
         let mut slots = Vec::new();
         for entry in 0..old.keys.entries() as u32 {
             for (from, to) in old.sides.iter_mut().zip(&mut self.sides) {

@@ -40,6 +40,15 @@ pub struct Kept {
     pub kind: DataType,
 }
 
+/// Those that are read from the join, or that stand in one of the input's columns `always`.
+pub fn pruned(kept: &[Kept], always: &[usize], wanted: &[Vec<bool>]) -> Vec<Kept> {
+    let is_needed = |it: &&Kept| {
+        it.output.is_some_and(|at| wanted[0].get(at) == Some(&true))
+            || it.input.is_some_and(|at| always.contains(&at))
+    };
+    kept.iter().filter(is_needed).cloned().collect()
+}
+
 /// Joined rows, not yet unpacked.
 #[derive(Default)]
 pub struct Pairs {

@@ -4,10 +4,12 @@
 //! unpacked side by side.
 
 mod condition;
+mod facets;
 mod group;
 mod keys;
 mod layout;
 mod plan;
+mod saving;
 mod store;
 mod stream;
 mod table;

@@ -8,14 +8,14 @@ use datafusion_expr::Expr;
 use orientstream_runtime::{Route, Traits};
 
 use super::condition::{Condition, compile_condition};
-use super::keys::compile_keys;
-use super::layout::{Kept, Layout, Side};
+use super::facets::stored_fields;
+use super::keys::{compile_keys, unused_name, with_key_columns};
+use super::layout::{Kept, Layout, Side, pruned};
 use super::stream::StreamJoin;
 use super::{LEFT, RIGHT};
-use crate::bolts::select_stage;
 use crate::expiry::sweep_interval;
 use crate::lateness::{Due, Lateness};
-use crate::plan::{Inputs, Site, Stage, Stream, natural_route, passing_origin};
+use crate::plan::{Inputs, Site, Stage, Stream, passing_origin};
 use crate::shape::{FIRST_FIELD, RETRACT, Shape, WATERMARK};
 use crate::sql::{Compiled, column};
 use crate::time::LATE;
@@ -70,6 +70,7 @@ impl Join {
         }
         let keys = compile_keys(&self.on, &left.shape, &right.shape)?;
         let joined = joined_shape(&left.shape, &right.shape, &self.right_fields);
+        let mut facets = self.facets(shapes, &keys[LEFT]);
         let condition = compile_condition(self.condition.take(), &joined)?;
         let (shape, kept) = self.output(shapes, &keys, &joined)?;
 
@@ -106,10 +107,7 @@ impl Join {
         let input_shapes = shapes.map(Shape::clone);
         let mut stage = Stage::new("join", move |opening| {
             for (side, stays) in layout.sides.iter_mut().zip(stays) {
-                side.kept.retain(|it| {
-                    it.output.is_some_and(|at| opening.wants(0, at))
-                        || it.input.is_some_and(|at| stays.contains(&at))
-                });
+                side.kept = pruned(&side.kept, &stays, &opening.wanted);
             }
             let condition = condition.map(|it| Condition::new(&late_shape, it, &opening.dead_letters));
             let lateness = times.map(|times| {
@@ -140,6 +138,13 @@ impl Join {
                 stage = stage.needing_on(LATE, side, needs);
             }
         }
+        let shapes = shapes.map(Shape::clone);
+        stage = stage.keeps(move |wanted| {
+            let stored =
+                |side: usize| stored_fields(&shapes[side], &pruned(&kept[side], &always[side], wanted));
+            facets.extend([("stored left fields", stored(LEFT)), ("stored right fields", stored(RIGHT))]);
+            facets
+        });
         let main = site.add(stage.stateful().with_traits(self.traits()));
         if times.is_some() {
             site.publish("late", site.sibling(&main, LATE));
@@ -276,28 +281,4 @@ impl Join {
             },
         }
     }
-}
-
-/// Records are routed by columns, so keys that are computed get a stage that appends them.
-fn with_key_columns(site: &mut Site, inputs: &Inputs, keys: Vec<Compiled>) -> Result<(Inputs, Vec<usize>)> {
-    if let Some(columns) = keys.iter().map(Compiled::passed_column).collect() {
-        return Ok((inputs.clone(), columns));
-    }
-    let shape = &inputs.shape;
-    let passed = |index| Ok((shape.name(index).to_owned(), Compiled::new(column(shape, index), shape)?));
-    let mut outputs: Vec<(String, Compiled)> = shape.columns().map(passed).collect::<Result<_>>()?;
-    let column_of = |key: Compiled| {
-        key.passed_column().unwrap_or_else(|| {
-            outputs.push((unused_name("_key", &outputs), key));
-            FIRST_FIELD + outputs.len() - 1
-        })
-    };
-    let columns = keys.into_iter().map(column_of).collect();
-    let stage = select_stage(inputs, natural_route(shape), outputs, shape.key.clone());
-    Ok((site.add(stage.part("key")).into(), columns))
-}
-
-fn unused_name<T>(name: &str, fields: &[(String, T)]) -> String {
-    let mut names = std::iter::once(name.to_owned()).chain((2..).map(|repeat| format!("{name}_{repeat}")));
-    names.find(|name| fields.iter().all(|(other, _)| other != name)).unwrap_or_default()
 }

@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use hashbrown::HashTable;
-use orientstream_runtime::hash_key;
+use orientstream_runtime::{GroupChanges, hash_key};
 
 use crate::packed::Packed;
+use crate::unsaved::UnsavedSlots;
 
 const END: u32 = u32::MAX;
 
@@ -30,14 +31,31 @@ pub struct Store {
     next: Vec<u32>,
     live: Vec<bool>,
     pub removed: usize,
-    pub matches: Vec<u32>,
+    matches: Vec<u32>,
     pub times: Vec<i64>,
     by_time: BinaryHeap<Reverse<(i64, u32)>>,
     /// An updating stream's rows are distinct, since they hold its key.
     by_bytes: HashTable<u32>,
+    tracked: Option<Box<Tracked>>,
+}
+
+/// What only checkpoints need.
+#[derive(Default)]
+struct Tracked {
+    /// The entry of each slot's key.
+    entries: Vec<u32>,
+    unsaved: UnsavedSlots,
 }
 
 impl Store {
+    pub fn new(tracks: bool) -> Self {
+        Self { tracked: tracks.then(Box::default), ..Self::default() }
+    }
+
+    pub fn tracks(&self) -> bool {
+        self.tracked.is_some()
+    }
+
     #[inline]
     pub fn insert(&mut self, entry: u32, row: Stored) {
         let slot = self.next.len() as u32;
@@ -55,6 +73,35 @@ impl Store {
         if row.retractable {
             let rehash = |slot: &u32| hash_key(self.rows.get(*slot as usize));
             self.by_bytes.insert_unique(hash_key(row.bytes), slot, rehash);
+        }
+        if let Some(tracked) = &mut self.tracked {
+            tracked.entries.push(entry);
+        }
+    }
+
+    /// Adds the slot of a row that is gone, so that restored rows have the slots that they are stored under.
+    pub fn leave_gap(&mut self, has_time: bool, has_matches: bool) {
+        self.rows.push(&[]);
+        self.next.push(END);
+        self.live.push(false);
+        self.removed += 1;
+        self.times.extend(has_time.then_some(0));
+        self.matches.extend(has_matches.then_some(0));
+        self.tracked.iter_mut().for_each(|tracked| tracked.entries.push(END));
+    }
+
+    /// Counts one match more or less, and returns how many there were.
+    #[inline]
+    pub fn count_match(&mut self, slot: u32, retracted: bool) -> u32 {
+        self.touch(slot);
+        let count = &mut self.matches[slot as usize];
+        std::mem::replace(count, if retracted { count.saturating_sub(1) } else { count.saturating_add(1) })
+    }
+
+    #[inline]
+    fn touch(&mut self, slot: u32) {
+        if let Some(tracked) = &mut self.tracked {
+            tracked.unsaved.touch(slot);
         }
     }
 
@@ -100,6 +147,28 @@ impl Store {
     fn remove(&mut self, slot: u32) {
         self.live[slot as usize] = false;
         self.removed += 1;
+        self.touch(slot);
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.tracked.as_ref().is_none_or(|tracked| tracked.unsaved.is_empty(self.next.len()))
+    }
+
+    pub fn mark_saved(&mut self) {
+        self.tracked.iter_mut().for_each(|tracked| tracked.unsaved = UnsavedSlots::restored(self.next.len()));
+    }
+
+    /// `write` gets each row that has changed, after the entry of its key.
+    pub fn save(&mut self, tag: u8, changes: &mut GroupChanges, write: impl Fn(u32, Stored, &mut Vec<u8>)) {
+        let Some(mut tracked) = self.tracked.take() else { return };
+        let Tracked { entries, unsaved } = &mut *tracked;
+        unsaved.save(
+            (tag, self.next.len()),
+            changes,
+            |slot| self.live[slot as usize],
+            |slot, value| write(entries[slot as usize], self.stored(slot), value),
+        );
+        self.tracked = Some(tracked);
     }
 
     pub fn stored(&self, slot: u32) -> Stored<'_> {
@@ -122,6 +191,8 @@ impl Store {
     pub fn bytes(&self) -> usize {
         let numbers = self.heads.capacity() + self.next.capacity() + self.matches.capacity();
         let times = self.times.capacity() + 2 * self.by_time.capacity();
-        self.rows.bytes() + numbers * 4 + times * 8 + self.live.capacity() + self.by_bytes.allocation_size()
+        let tracked = self.tracked.as_ref().map_or(0, |it| it.entries.capacity() * 4 + it.unsaved.bytes());
+        let indexes = self.live.capacity() + self.by_bytes.allocation_size();
+        self.rows.bytes() + numbers * 4 + times * 8 + indexes + tracked
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
 use arrow::datatypes::TimestampMicrosecondType;
-use orientstream_runtime::{Bolt, Context, Ending, Failure, GroupState, Keys, Output};
+use orientstream_runtime::{Bolt, Changes, Context, Ending, Entry, Failure, GroupState, Keys, Output};
 
 use super::condition::Condition;
 use super::group::Group;
@@ -72,7 +72,10 @@ impl StreamJoin {
     fn join(&mut self, side: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
         let (own, count) = (self.layout.sides[side].clone(), self.groups.len());
         let keys = Keys::of(batch, &own.keys);
-        let grouped = keys.by_group(count);
+        let (grouped, tracks) = (keys.by_group(count), self.context.keeping.is_some());
+        for (group, ..) in grouped.iter() {
+            self.groups[group].get_or_insert_with(|| Box::new(Group::new(tracks)));
+        }
         // A row's number depends only on the order of its side, so it is the same at any parallelism.
         let mut numbers =
             vec![0; if own.kept.iter().any(|it| it.input.is_none()) { batch.num_rows() } else { 0 }];
@@ -157,9 +160,7 @@ impl StreamJoin {
                 matches += 1;
                 let mut only_match = false;
                 if pads && side == RIGHT {
-                    let count = &mut other.matches[slot as usize];
-                    only_match = pads_at_once && *count == u32::from(retracted);
-                    *count = if retracted { *count - 1 } else { count.saturating_add(1) };
+                    only_match = other.count_match(slot, retracted) == u32::from(retracted) && pads_at_once;
                 }
                 if only_match && !retracted {
                     self.joined.push(LEFT, other.row(slot), &[], true);
@@ -211,7 +212,7 @@ impl StreamJoin {
         for group in self.groups.iter_mut().flatten() {
             for (store, before) in group.sides.iter_mut().zip(before) {
                 while let Some(slot) = store.expire_one(before) {
-                    if !self.layout.updating && store.matches.get(slot as usize) == Some(&0) {
+                    if !self.layout.updating && store.stored(slot).matches == Some(0) {
                         self.joined.push(LEFT, store.row(slot), &[], false);
                     }
                 }
@@ -257,11 +258,23 @@ impl Bolt for StreamJoin {
         let waiting: usize = self.groups.iter().flatten().map(|group| group.sides[LEFT].unmatched()).sum();
         match ending {
             Ending::InputEnded => self.expire(i64::MAX, out)?,
-            Ending::Stopped if waiting == 0 => {}
+            Ending::Stopped if waiting == 0 || self.context.keeping.is_some() => {}
             Ending::Stopped => self
                 .context
                 .warn(&format!("discarded {waiting} left rows that were still waiting for a match")),
         }
+        Ok(())
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<(), Failure> {
+        for (number, group) in self.groups.iter_mut().enumerate() {
+            group.iter_mut().for_each(|group| group.save(number, changes));
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, group: usize, entries: &[Entry]) -> Result<(), Failure> {
+        self.groups[group] = Some(Box::new(Group::restore(&self.layout, entries)?));
         Ok(())
     }
 

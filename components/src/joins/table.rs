@@ -1,6 +1,10 @@
 //! A join with a table that is loaded once, and that every executor shares.
+//!
+//! A later run may find another table. That is harmless unless the stream is updating, since a row is taken
+//! back by joining it again. There the table counts as state, though nothing of it is stored, which ties it to
+//! the operators that make and read the updates.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
@@ -10,6 +14,7 @@ use datafusion_expr::Expr;
 use orientstream_runtime::{Bolt, Failure, Keys, Output, Route, hash_key};
 
 use super::condition::{Condition, compile_condition};
+use super::facets;
 use super::keys::{compile_keys, nulls_in};
 use super::{JoinKind, PAIRS_AT_ONCE, joined_shape};
 use crate::aggregation::KeyTable;
@@ -31,27 +36,37 @@ pub struct TableJoin {
 }
 
 impl TableJoin {
-    /// `load` runs when the topology starts, and gives a block of the table's shape.
+    /// `load` runs once, by the time the topology starts, and gives a block of the table's shape.
     pub fn stage(
         self,
         inputs: &Inputs,
         route: Route,
-        load: impl FnOnce() -> Result<RecordBatch, Failure> + Send + 'static,
+        load: impl FnOnce() -> Result<RecordBatch, Failure> + Send + Sync + 'static,
     ) -> Result<Stage> {
         let input = inputs.shape.clone();
         let [keys, table_keys] = compile_keys(&self.on, &input, &self.table)?;
         let mut shape = joined_shape(&input, &self.table, &self.table_fields).with_times_of(&input, Some);
         shape.key = input.key.clone();
+        let mut facets = facets::matching(self.kind, &self.on, &keys);
+        facets
+            .push(("condition", facets::condition(self.condition.as_ref(), &self.table, &self.table_fields)));
         let condition = compile_condition(self.condition, &shape)?;
         let judged: Vec<usize> = condition.iter().flat_map(|it| it.reads.clone()).collect();
         let reads = keys.iter().flat_map(|key| &key.reads).chain(&judged).filter(|it| **it < input.width());
         let reads: Vec<usize> = reads.copied().chain(input.key.as_ref().map(|_| RETRACT)).collect();
         let (can_fail, joined) = (keys.iter().chain(&condition).any(|it| it.can_fail), shape.clone());
-        let stage = Stage::cloning("table_join", move |opening| {
-            let fields = self.table_fields.iter().map(|(_, column)| *column).zip(input.width()..);
-            let kept: Vec<_> =
-                fields.filter(|(_, at)| opening.wants(0, *at) || judged.contains(at)).collect();
-            let table = Table::new(&load()?, &table_keys, kept.iter().map(|(column, _)| *column))?;
+        let fields: Vec<_> =
+            self.table_fields.iter().map(|(_, column)| *column).zip(input.width()..).collect();
+        let kept = move |wanted: &[Vec<bool>]| -> Vec<(usize, usize)> {
+            let is_read = |at: &usize| wanted[0].get(*at) == Some(&true) || judged.contains(at);
+            fields.iter().copied().filter(|(_, at)| is_read(at)).collect()
+        };
+        let loaded = Arc::new(LazyLock::new(load));
+        let (block, stored, table_shape) = (loaded.clone(), kept.clone(), self.table);
+        let joined_on: Vec<usize> = table_keys.iter().flat_map(|key| key.reads.clone()).collect();
+        let mut stage = Stage::cloning("table_join", move |opening| {
+            let (kept, block) = (kept(&opening.wanted), LazyLock::force(&loaded).clone()?);
+            let table = Table::new(&block, &table_keys, kept.iter().map(|(column, _)| *column))?;
             if input.key.is_some() && table.rows_of_key.iter().any(|rows| rows.len() > 1) {
                 return Err(Failure::new(
                     "the table has several rows with one key, which would replace each other in an updating \
@@ -68,11 +83,29 @@ impl TableJoin {
                 pads: self.kind == JoinKind::Left,
             })
         });
+        if inputs.shape.key.is_some() {
+            stage = stage.stateful().keeps(move |wanted| {
+                let read: Vec<usize> = stored(wanted).into_iter().map(|(column, _)| column).collect();
+                let columns =
+                    || table_shape.columns().filter(|it| joined_on.contains(it) || read.contains(it));
+                let rows = LazyLock::force(&block).clone().and_then(|block| fingerprint(&block, columns()));
+                facets.push(("fields of the table", crate::facets::fields(&table_shape, columns())));
+                facets.push(("table", rows.unwrap_or_else(|failure| format!("unreadable: {failure}"))));
+                facets
+            });
+        }
         Ok(stage
             .fed(&inputs.streams, route, reads)
             .can_fail(can_fail)
             .emits(shape, passing_all(&inputs.shape)))
     }
+}
+
+/// The same for the same values in `columns`, in whatever order the rows are.
+fn fingerprint(block: &RecordBatch, columns: impl Iterator<Item = usize>) -> Result<String, Failure> {
+    let rows = Packed::of(columns.map(|column| block.column(column)), block.num_rows())?;
+    let sum = rows.iter().map(hash_key).fold(0, u64::wrapping_add);
+    Ok(format!("{} rows with the checksum {sum:016x}", rows.rows()))
 }
 
 #[derive(Default)]

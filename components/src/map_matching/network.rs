@@ -3,8 +3,12 @@
 //! Positions are metres from the centre of a spherical Earth, so that no latitude and no meridian is a
 //! special case.
 
+use orientstream_runtime::hash_key;
 use rstar::RTree;
 use rstar::primitives::{GeomWithData, Line};
+use serde::{Deserialize, Serialize};
+
+use crate::stored::put;
 
 const EARTH_RADIUS: f64 = 6_371_008.8;
 /// A chord of this length is within 8 cm of the ground. Longer arcs are cut up.
@@ -46,7 +50,7 @@ pub struct Arc {
 }
 
 /// A place on an arc.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Spot {
     pub arc: u32,
     /// Metres from the arc's start.
@@ -115,6 +119,19 @@ pub struct Network {
 impl Network {
     pub fn arc(&self, arc: u32) -> &Arc {
         &self.arcs[arc as usize]
+    }
+
+    pub fn has(&self, spot: Spot) -> bool {
+        (spot.arc as usize) < self.arcs.len()
+    }
+
+    /// Tells it from any network in which a [`Spot`] would mean something else. Positions count to the metre,
+    /// since machines differ in the last digits of a sine.
+    pub fn fingerprint(&self) -> String {
+        let mut bytes = Vec::new();
+        self.nodes.iter().for_each(|node| put(&mut bytes, &node.map(|metres| metres.round() as i64)));
+        self.arcs.iter().for_each(|arc| put(&mut bytes, &(arc.from, arc.to, arc.road)));
+        format!("{} roads with the checksum {:016x}", self.roads.len(), hash_key(&bytes))
     }
 
     pub fn road_id(&self, road: u32) -> &str {

@@ -1,8 +1,8 @@
 //! The stage that matches points to roads. With event time it sorts each vehicle's points by the
 //! watermark. Without, it takes them as they come.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, ListArray, RecordBatch, StringViewArray, new_null_array,
@@ -10,17 +10,19 @@ use arrow::array::{
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float64Type, TimestampMicrosecondType};
-use arrow::row::{RowConverter, SortField};
-use orientstream_runtime::{Bolt, Ending, Failure, GroupState, Keys, Output, Route, Traits};
+use orientstream_runtime::{Bolt, Changes, Ending, Entry, Failure, GroupState, Keys, Output, Route, Traits};
 
 use super::files::RoadFiles;
 use super::fleet::Fleet;
+use super::model::Model;
 use super::network::position;
-use super::track::{Matcher, Model, Point};
+use super::track::{Matcher, Point};
 use crate::dead_letters::DeadLetters;
+use crate::facets::{fields, wanted_fields};
+use crate::packed::{Packed, unpack};
 use crate::plan::{Inputs, Site, Stage, Stream, passing_all};
 use crate::shape::{PLACE, RAW, Shape, WATERMARK, block_of, placeholder};
-use crate::time::{LATE, LateRecords, RowWatermarks};
+use crate::time::{LATE, LateRecords, RowWatermarks, wall_clock};
 use crate::types::list_of;
 
 pub const ADDED_FIELDS: [&str; 3] = ["road", "speed", "roads"];
@@ -48,12 +50,13 @@ struct Layout {
     coordinates: [usize; 2],
     time: usize,
     has_event_time: bool,
-    /// The columns that pass through. A point keeps them as bytes, so that it pins no block.
-    carried: Vec<usize>,
-    converter: RowConverter,
+    /// The columns that a point keeps, and whether each is read. Its place and its bytes are always among
+    /// them, if only as nulls, so that stored points do not depend on what can fail downstream.
+    carried: Vec<(usize, bool)>,
     dead_letters: DeadLetters,
     late: LateRecords,
-    began: Instant,
+    /// Whether checkpoints are kept.
+    tracks: bool,
 }
 
 impl MapMatching {
@@ -65,17 +68,32 @@ impl MapMatching {
         let mut matched = Shape::new(input.fields().chain(names.into_iter().zip(types)));
         matched.times.extend(has_event_time.then_some(time));
 
+        let network = Arc::new(LazyLock::new(move || files.read().map(Arc::new)));
+        let (roads, stored, check_only) = (network.clone(), input.clone(), site.options.check_only);
+        let facets = move |wanted: &[Vec<bool>]| {
+            let roads = (!check_only).then(|| match &**roads {
+                Ok(network) => network.fingerprint(),
+                Err(why) => format!("unreadable: {why}"),
+            });
+            let order = if has_event_time { "event time" } else { "arrival" };
+            let own = [
+                ("road network", roads.unwrap_or_default()),
+                ("key", fields(&stored, [vehicle])),
+                ("point", [latitude, longitude, time].map(|column| stored.name(column)).join(", ")),
+                ("order", order.to_owned()),
+                ("stored fields", fields(&stored, wanted_fields(&stored, wanted))),
+            ];
+            own.into_iter().chain(model.facets()).collect()
+        };
         let stage = Stage::new("map_match", move |opening| {
-            let network = Arc::new(files.read().map_err(Failure::new)?);
-            let passing = [PLACE, RAW].into_iter().chain(shape.columns());
-            let carried: Vec<usize> = passing.filter(|it| *it == time || opening.wants(0, *it)).collect();
-            let types = carried.iter().map(|column| SortField::new(shape.data_type(*column).clone()));
+            let network = LazyLock::force(&network).clone().map_err(Failure::new)?;
+            let passing = [PLACE, RAW].into_iter().chain(wanted_fields(&shape, &opening.wanted));
+            let carried = passing.map(|column| (column, opening.wants(0, column))).collect();
             let layout = Arc::new(Layout {
-                converter: RowConverter::new(types.collect())?,
                 late: LateRecords::new(opening, shape.clone()),
                 dead_letters: opening.dead_letters.clone(),
                 coordinates: [longitude, latitude],
-                began: Instant::now(),
+                tracks: opening.context.keeping.is_some(),
                 shape,
                 vehicle,
                 time,
@@ -99,7 +117,7 @@ impl MapMatching {
         let stage = stage.fed(&inputs.streams, route, reads).can_fail(true).stateful().with_traits(traits);
         let stage =
             stage.emits(matched, passing_all(input)).also_emits("late", input.clone(), passing_all(input));
-        let main = site.add(stage);
+        let main = site.add(stage.keeps(facets));
         site.publish("late", site.sibling(&main, LATE));
         main
     }
@@ -131,12 +149,15 @@ impl Matching {
     fn emit(&mut self, out: &mut Output) -> Result<(), Failure> {
         let (matched, entered) =
             (std::mem::take(&mut self.matcher.matched), std::mem::take(&mut self.matcher.entered));
-        let (Layout { shape, carried, converter, .. }, network) = (&*self.layout, &self.matcher.network);
-        let (parser, mut entered) = (converter.parser(), entered.into_iter());
+        let (Layout { shape, carried, .. }, network) = (&*self.layout, &self.matcher.network);
+        let mut entered = entered.into_iter();
         for points in matched.chunks(ROWS_PER_BLOCK) {
             let mut columns = vec![placeholder(points.len()); shape.width()];
-            let values = converter.convert_rows(points.iter().map(|point| parser.parse(&point.bytes)))?;
-            carried.iter().zip(values).for_each(|(column, values)| columns[*column] = values);
+            let types = carried.iter().map(|(column, _)| shape.data_type(*column));
+            let values = carried.iter().zip(unpack(points.iter().map(|point| &*point.bytes), types)?);
+            values
+                .filter(|((_, is_read), _)| *is_read)
+                .for_each(|((column, _), values)| columns[*column] = values);
             let road: StringViewArray = points.iter().map(|it| Some(network.road_id(it.road?))).collect();
             let speed: Float64Array = points.iter().map(|point| point.speed).collect();
             let offsets = OffsetBuffer::<i32>::from_lengths(points.iter().map(|point| point.entered));
@@ -160,8 +181,10 @@ impl Bolt for Matching {
             }
             present => present.clone(),
         };
-        let records =
-            layout.converter.convert_columns(&layout.carried.iter().map(typed).collect::<Vec<_>>())?;
+        let unread = placeholder(batch.num_rows());
+        let carried =
+            layout.carried.iter().map(|(at, is_read)| if *is_read { batch.column(*at) } else { &unread });
+        let records = Packed::of(carried, batch.num_rows())?;
         let [longitudes, latitudes] = layout.coordinates.map(|it| cast(batch.column(it), &DataType::Float64));
         let (longitudes, latitudes, times) = (longitudes?, latitudes?, typed(&layout.time));
         let point = |row: usize| {
@@ -172,14 +195,13 @@ impl Bolt for Matching {
             let degrees = |column: &ArrayRef| column.as_primitive::<Float64Type>().value(row);
             let position = position(degrees(&longitudes), degrees(&latitudes))?;
             let time = times.as_primitive::<TimestampMicrosecondType>().value(row);
-            Ok(Point { time, position, bytes: records.row(row).data().into() })
+            Ok(Point { time, position, bytes: records.get(row).into() })
         };
 
         let (keys, watermarks) = (Keys::of(batch, &[layout.vehicle]), RowWatermarks::of(batch, out));
-        let (mut faults, mut late, clock) =
-            (Vec::new(), Vec::new(), layout.began.elapsed().as_micros() as i64);
+        let (mut faults, mut late, clock) = (Vec::new(), Vec::new(), wall_clock());
         for (group, rows, _) in keys.by_group(fleets.len()).iter() {
-            let fleet = fleets[group].get_or_insert_default();
+            let fleet = fleets[group].get_or_insert_with(|| Box::new(Fleet::new(layout.tracks)));
             for row in rows.iter().map(|row| *row as usize) {
                 match point(row) {
                     Err(reason) => faults.push((row, reason)),
@@ -204,13 +226,28 @@ impl Bolt for Matching {
     }
 
     fn tick(&mut self, out: &mut Output) -> Result<(), Failure> {
-        let clock = self.layout.began.elapsed().as_micros() as i64;
+        if self.layout.has_event_time {
+            return Ok(());
+        }
+        let clock = wall_clock();
         self.each_fleet(out, |fleet, matcher| fleet.notice_silence(clock, matcher))
     }
 
-    /// After a stop too: the best match so far is better than losing the point.
-    fn finish(&mut self, _: Ending, out: &mut Output) -> Result<(), Failure> {
-        self.watermark(i64::MAX, out)
+    /// After a stop with no checkpoints too: the best match so far is better than losing the point.
+    fn finish(&mut self, ending: Ending, out: &mut Output) -> Result<(), Failure> {
+        if ending == Ending::Stopped && self.layout.tracks { Ok(()) } else { self.watermark(i64::MAX, out) }
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<(), Failure> {
+        for (group, fleet) in self.fleets.iter_mut().enumerate() {
+            fleet.iter_mut().for_each(|fleet| fleet.save(group, changes));
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, group: usize, entries: &[Entry]) -> Result<(), Failure> {
+        self.fleets[group] = Some(Box::new(Fleet::restore(entries, &self.matcher.network)?));
+        Ok(())
     }
 
     fn take_group(&mut self, group: usize) -> Option<GroupState> {

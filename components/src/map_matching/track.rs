@@ -3,10 +3,15 @@
 //! A point's states are the spots on nearby arcs. A state is likelier the nearer it is to the point, and a
 //! move is likelier the nearer its route's length is to the distance between the points. Costs are negative
 //! logarithms of those probabilities. Points leave in the order in which they came.
+//!
+//! Checkpoints hold a [`Track`] field by field, so the order of its fields and of theirs must not change.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::model::{Method, Model};
 use super::network::{Network, Position, Spot, distance};
 use super::routes::Routes;
 
@@ -18,44 +23,11 @@ const BEAM: f64 = 20.0;
 const MOST_UNDECIDED: usize = 256;
 const KM_AN_HOUR_IN_METRES_A_MICROSECOND: f64 = 3.6e6;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    Hmm,
-    Nearest,
-}
-
-#[derive(Clone, Copy)]
-pub struct Model {
-    pub method: Method,
-    /// The standard deviation of a point, in metres.
-    pub gps_error: f64,
-    pub radius: f64,
-    /// In microseconds, as is the timeout.
-    pub max_lag: i64,
-    pub idle_timeout: i64,
-}
-
-impl Model {
-    /// How often silent vehicles are looked for.
-    pub fn sweep_interval(&self) -> i64 {
-        self.max_lag / 5
-    }
-
-    /// How long a point waits for later ones. With the wait for a sweep, that makes `max_lag`.
-    fn horizon(&self) -> i64 {
-        self.max_lag - self.sweep_interval()
-    }
-
-    /// The longest route that is tried between points this far apart.
-    fn longest_route(&self, straight: f64) -> f64 {
-        3.0 * (straight + self.radius)
-    }
-}
-
+#[derive(Serialize, Deserialize)]
 pub struct Point {
     pub time: i64,
     pub position: Position,
-    /// The record, which only passes through.
+    /// The packed record, which only passes through.
     pub bytes: Box<[u8]>,
 }
 
@@ -85,7 +57,7 @@ impl Matcher {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct State {
     spot: Spot,
     cost: f64,
@@ -94,6 +66,7 @@ struct State {
 }
 
 /// A point and its states. One that has none takes no part in the model.
+#[derive(Serialize, Deserialize)]
 struct Step {
     point: Point,
     states: Vec<State>,
@@ -102,7 +75,7 @@ struct Step {
 }
 
 /// A point that has a match of its own.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Decided {
     time: i64,
     position: Position,
@@ -110,7 +83,7 @@ struct Decided {
     state: u8,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Track {
     undecided: VecDeque<Step>,
     /// The last point with states, and those states.
@@ -153,6 +126,23 @@ impl Track {
             matcher,
         );
         self.last_time.is_some()
+    }
+
+    /// Whether all that a restored track points to is there.
+    pub fn is_sound(&self, network: &Network) -> bool {
+        let layers: Vec<_> =
+            self.undecided.iter().map(|step| &step.states).filter(|it| !it.is_empty()).collect();
+        let fits = |states: &[State], before: usize| {
+            let fits =
+                |it: &State| network.has(it.spot) && it.back.is_none_or(|back| usize::from(back) < before);
+            states.len() <= MOST_STATES && states.iter().all(fits)
+        };
+        let before = std::iter::once(MOST_STATES).chain(layers.iter().map(|states| states.len()));
+        self.undecided.len() <= MOST_UNDECIDED
+            && layers.iter().zip(before).all(|(states, before)| fits(states, before))
+            && layers.last().is_none_or(|last| last.len() == self.states.len())
+            && fits(&self.states, MOST_STATES)
+            && self.decided.is_none_or(|decided| network.has(decided.spot))
     }
 
     fn states_for(&mut self, position: Position, matcher: &mut Matcher) -> Vec<State> {

@@ -47,14 +47,20 @@ impl Entries {
 #[derive(Default)]
 pub struct Queue {
     /// Each row's time and entry. Empty in a frame that never drops a row.
-    rows: VecDeque<(i64, u32)>,
-    older: usize,
-    newer: Option<u32>,
+    pub rows: VecDeque<(i64, u32)>,
+    pub older: usize,
+    pub newer: Option<u32>,
 }
 
 impl Queue {
     /// Adds a row, whose entry holds its own values, and drops those that fall out of the frame.
     pub fn push(&mut self, frame: Frame, time: i64, entry: u32, entries: &mut Entries) {
+        // Starting afresh, as a forgotten key does, makes floats add up alike whether or not it was forgotten.
+        if let (Frame::Range(Some(span)), Some(latest)) = (frame, self.latest())
+            && latest < time.saturating_sub(span)
+        {
+            std::mem::take(self).release(entries);
+        }
         let newer = *self.newer.get_or_insert_with(|| entries.take());
         entries.steps.push(Step::Merge { from: entry, into: newer });
         if matches!(frame, Frame::Rows(None) | Frame::Range(None)) {

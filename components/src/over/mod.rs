@@ -4,8 +4,10 @@
 //! rows until the watermark has passed them, and releases them sorted.
 
 mod frames;
+mod group;
 mod plan;
 mod preceding;
+mod saving;
 mod sorter;
 
 pub use plan::{Call, Frame, Over};

@@ -11,10 +11,12 @@ use super::preceding::{Lag, Layout, Preceding, Source};
 use super::sorter::add_sorter;
 use crate::aggregation::{Aggregation, Fold};
 use crate::expiry::sweep_interval;
+use crate::facets::{list, span};
 use crate::plan::{Inputs, Site, Stage, Stream, passing_all};
 use crate::ranking::by_key;
 use crate::shape::Shape;
-use crate::sql::{Compiled, Projection};
+use crate::sql::{Compiled, Projection, spelled};
+use crate::types::show_type;
 
 /// The rows that an aggregate covers, besides the current one. `None` is all that came before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,17 @@ pub enum Frame {
     /// Those at most this many microseconds earlier, in event time or else by the clock. In event time it
     /// also covers all rows of the same instant.
     Range(Option<i64>),
+}
+
+impl Frame {
+    fn shown(self, forgets: bool) -> String {
+        match self {
+            Self::Rows(None) | Self::Range(None) => "all preceding rows".to_owned(),
+            Self::Rows(Some(rows)) => format!("{rows} preceding rows"),
+            Self::Range(Some(micros)) if forgets => format!("the preceding {}", span(micros)),
+            Self::Range(Some(micros)) => format!("the preceding {}, with every row counted", span(micros)),
+        }
+    }
 }
 
 pub enum Call {
@@ -54,7 +67,7 @@ impl Over {
         let input = inputs.shape.clone();
         let mut aggregation = Aggregation::new(&input, Vec::new())?;
         let (mut fields, mut sources) = (input.fields().collect::<Vec<_>>(), Vec::new());
-        let (mut lags, mut lag_arguments) = (Vec::new(), Vec::new());
+        let (mut lags, mut lag_arguments, mut lagged) = (Vec::new(), Vec::new(), Vec::new());
         for (name, call) in calls {
             if fields.iter().any(|(other, _)| *other == name) {
                 return plan_err!("there would be two fields named `{name}`; rename one of them");
@@ -62,8 +75,9 @@ impl Over {
             let (source, kind) = match call {
                 Call::RowNumber => (Source::RowNumber, DataType::Int64),
                 Call::Lag { value, offset, default } => {
-                    let value = Compiled::new(value, &input)?;
+                    let (text, value) = (spelled(&value), Compiled::new(value, &input)?);
                     let kind = value.data_type.clone();
+                    lagged.push(format!("lag({text}, {offset}) ({})", show_type(&kind)));
                     let default =
                         default.map(|it| Compiled::with_type(it, &input, kind.clone())).transpose()?;
                     lags.push(Lag { argument: lag_arguments.len(), has_default: default.is_some(), offset });
@@ -91,7 +105,7 @@ impl Over {
 
         let inputs = time.map_or(inputs.clone(), |time| add_sorter(site, inputs, &key, time).into());
         let shape = Shape::new(fields).with_times_of(&inputs.shape, Some);
-        let folded = aggregation.folded_shape();
+        let (folded, aggregates) = (aggregation.folded_shape(), aggregation.facets());
         let Aggregation { mut arguments, layout: folds, results, .. } = aggregation;
         lags.iter_mut().for_each(|lag| lag.argument += arguments.len());
         arguments.extend(lag_arguments);
@@ -102,6 +116,13 @@ impl Over {
             Frame::Range(span) if sources.iter().all(|it| matches!(it, Source::Aggregate(_))) => span,
             _ => None,
         };
+        let mut facets = vec![
+            ("key", crate::facets::fields(&input, key.iter().copied())),
+            ("order", time.map_or("arrival", |time| input.name(time)).to_owned()),
+            ("frame", frame.shown(forgets.is_some())),
+            ("lags", list(lagged)),
+        ];
+        facets.extend(aggregates.into_iter().filter(|(name, _)| *name == "aggregates"));
         let stage = Stage::new("over", move |opening| {
             let layout = Arc::new(Layout {
                 key,
@@ -113,6 +134,7 @@ impl Over {
                 folds,
                 lags,
                 sources,
+                tracks: opening.context.keeping.is_some(),
             });
             let groups = opening.context.key_groups;
             Ok(move || Preceding::new(layout.clone(), groups))
@@ -121,7 +143,7 @@ impl Over {
             .filter(|_| time.is_none())
             .map(|span| sweep_interval(std::time::Duration::from_micros(span as u64)));
         let traits = Traits { event_time: forgets.is_some() && time.is_some(), tick, ..Traits::default() };
-        let stage = stage.fed(&inputs.streams, route, reads).can_fail(can_fail);
+        let stage = stage.fed(&inputs.streams, route, reads).can_fail(can_fail).keeps(|_| facets);
         Ok(site.add(stage.emits(shape, passing_all(&inputs.shape)).stateful().with_traits(traits)))
     }
 

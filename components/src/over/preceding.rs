@@ -1,17 +1,15 @@
 //! Gives each row its values, taking each key's rows in the order in which they come.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{concat, take};
 use arrow::datatypes::TimestampMicrosecondType;
-use orientstream_runtime::{Bolt, Failure, GroupState, Keys, Output};
+use orientstream_runtime::{Bolt, Changes, Entry, Failure, GroupState, Keys, Output};
 
 use super::Frame;
-use super::frames::{Entries, Queue};
-use crate::aggregation::{Folds, KeyTable, Layout as FoldLayout, Updates};
+use super::group::{Group, History};
+use crate::aggregation::Layout as FoldLayout;
 use crate::packed::{Packed, unpack};
 use crate::shape::{FIRST_FIELD, block_of};
 use crate::sql::{Evaluated, Projection};
@@ -30,6 +28,8 @@ pub struct Layout {
     pub lags: Vec<Lag>,
     /// For each new field.
     pub sources: Vec<Source>,
+    /// Whether checkpoints are kept.
+    pub tracks: bool,
 }
 
 pub struct Lag {
@@ -48,119 +48,6 @@ pub enum Source {
 pub struct Preceding {
     layout: Arc<Layout>,
     groups: Vec<Option<Box<Group>>>,
-}
-
-/// One key group's state.
-struct Group {
-    keys: KeyTable,
-    histories: Vec<History>,
-    folds: Folds,
-    entries: Entries,
-    lag_bytes: usize,
-    /// One for each key that can be forgotten, no later than its last row.
-    checks: BinaryHeap<Reverse<(i64, u32)>>,
-}
-
-#[derive(Default)]
-struct History {
-    rows: i64,
-    frame: Queue,
-    /// For each lag, the last values, packed.
-    lagged: Vec<VecDeque<Vec<u8>>>,
-}
-
-impl Group {
-    fn new(layout: &Layout) -> Box<Self> {
-        Box::new(Self {
-            keys: KeyTable::default(),
-            histories: Vec::new(),
-            folds: Folds::new(&layout.folds),
-            entries: Entries::default(),
-            lag_bytes: 0,
-            checks: BinaryHeap::new(),
-        })
-    }
-
-    /// Appends the value `offset` rows back to `found`, or else `default`, and remembers `value`.
-    fn lag(
-        &mut self,
-        key: u32,
-        number: usize,
-        offset: usize,
-        [value, default]: [&[u8]; 2],
-        found: &mut Packed,
-    ) {
-        let lagged = &mut self.histories[key as usize].lagged;
-        if lagged.len() <= number {
-            lagged.push(VecDeque::new());
-        }
-        let values = &mut lagged[number];
-        if offset == 0 {
-            return found.push(value);
-        }
-        let mut buffer = if values.len() == offset { values.pop_front() } else { None };
-        found.push(buffer.as_deref().unwrap_or(default));
-        self.lag_bytes -= buffer.as_ref().map_or(0, |old| old.len() + size_of::<Vec<u8>>());
-        self.lag_bytes += value.len() + size_of::<Vec<u8>>();
-        value.clone_into(buffer.get_or_insert_default());
-        values.extend(buffer);
-    }
-
-    /// The folds of each row's frame. `keys` has each row's entry.
-    fn fold(
-        &mut self,
-        layout: &Layout,
-        arguments: &RecordBatch,
-        (rows, keys): (&[u32], &[u32]),
-        time: impl Fn(u32) -> i64,
-    ) -> Result<Vec<ArrayRef>, Failure> {
-        let own: Vec<u32> = rows.iter().map(|_| self.entries.take()).collect();
-        let has_peers = layout.time.is_some() && matches!(layout.frame, Frame::Range(_));
-        let mut framed = Vec::with_capacity(rows.len());
-        for peers in rows.chunk_by(|one, other| has_peers && time(*one) == time(*other)) {
-            let run = framed.len()..framed.len() + peers.len();
-            for at in run.clone() {
-                let frame = &mut self.histories[keys[at] as usize].frame;
-                if layout.forgets.is_some() && frame.latest().is_none() {
-                    self.checks.push(Reverse((time(rows[at]), keys[at])));
-                }
-                frame.push(layout.frame, time(rows[at]), own[at], &mut self.entries);
-            }
-            framed.extend(run.map(|at| self.histories[keys[at] as usize].frame.fold(&mut self.entries)));
-        }
-        self.folds.resize(self.entries.count as usize);
-        self.folds.update(&layout.folds, arguments, &Updates { rows, entries: &own, retracted: None })?;
-        self.apply_steps();
-        let results = self.folds.results(&framed, &framed);
-        framed.into_iter().for_each(|entry| self.entries.release(entry));
-        self.apply_steps();
-        results
-    }
-
-    fn apply_steps(&mut self) {
-        let steps = self.entries.take_steps();
-        self.folds.apply(&steps, &steps);
-    }
-
-    /// Forgets the keys whose last row is before `time`.
-    fn forget(&mut self, time: i64) {
-        while let Some(&Reverse((_, key))) = self.checks.peek().filter(|Reverse((at, _))| *at < time) {
-            self.checks.pop();
-            match self.histories[key as usize].frame.latest().filter(|latest| *latest >= time) {
-                Some(latest) => self.checks.push(Reverse((latest, key))),
-                None => {
-                    std::mem::take(&mut self.histories[key as usize]).frame.release(&mut self.entries);
-                    self.keys.remove(key);
-                }
-            }
-        }
-        self.apply_steps();
-    }
-
-    fn bytes(&self) -> usize {
-        let keys = self.keys.bytes() + self.histories.capacity() * size_of::<History>();
-        keys + self.folds.bytes() + self.entries.bytes() + self.lag_bytes + self.checks.capacity() * 16
-    }
 }
 
 impl Preceding {
@@ -189,8 +76,7 @@ impl Preceding {
             group.histories.resize_with(group.keys.entries(), History::default);
             for (row, key) in rows.iter().map(|row| *row as usize).zip(&entries) {
                 places[row] = numbers.len() as u32;
-                group.histories[*key as usize].rows += 1;
-                numbers.push(group.histories[*key as usize].rows);
+                numbers.push(group.count(*key));
                 for (number, (values, defaults, found)) in lags.iter_mut().enumerate() {
                     group.lag(
                         *key,
@@ -247,15 +133,31 @@ impl Bolt for Preceding {
 
     fn watermark(&mut self, time: i64, _: &mut Output) -> Result<(), Failure> {
         let Some(span) = self.layout.forgets else { return Ok(()) };
-        for group in &mut self.groups {
-            group.iter_mut().for_each(|group| group.forget(time.saturating_sub(span)));
-            group.take_if(|group| group.checks.is_empty());
+        for slot in &mut self.groups {
+            let Some(group) = slot.as_mut().filter(|group| !group.histories.is_empty()) else { continue };
+            if !group.forget(time.saturating_sub(span)) {
+                // An empty group stays only to say so in the next checkpoint.
+                *slot = self.layout.tracks.then(|| Group::new(&self.layout));
+                slot.iter_mut().flat_map(|group| &mut group.unsaved).for_each(|it| it.anew = true);
+            }
         }
         Ok(())
     }
 
     fn tick(&mut self, out: &mut Output) -> Result<(), Failure> {
-        self.watermark(wall_clock(), out)
+        if self.layout.time.is_none() { self.watermark(wall_clock(), out) } else { Ok(()) }
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<(), Failure> {
+        for (number, group) in self.groups.iter_mut().enumerate() {
+            group.iter_mut().for_each(|group| group.save(&self.layout, number, changes));
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, group: usize, entries: &[Entry]) -> Result<(), Failure> {
+        self.groups[group] = Some(Group::restore(&self.layout, entries)?);
+        Ok(())
     }
 
     fn take_group(&mut self, group: usize) -> Option<GroupState> {

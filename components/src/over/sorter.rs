@@ -1,5 +1,7 @@
 //! Holds rows until the watermark has passed them, and releases them in the order of their time, or of
 //! their arrival at equal times. A key's rows of one instant stay in one block.
+//!
+//! A checkpoint has each waiting row under its slot, as its time and then its packed fields.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,21 +9,28 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::TimestampMicrosecondType;
-use orientstream_runtime::{Bolt, Context, Ending, Failure, GroupState, Keys, Output, Traits};
+use orientstream_runtime::{
+    Bolt, Changes, Context, Ending, Entry, Failure, GroupState, Keys, Output, Traits,
+};
 
 use crate::dead_letters::{DeadLetters, Fault};
+use crate::facets::{fields, wanted_fields};
 use crate::lateness::{Due, Lateness};
 use crate::packed::{Packed, unpack};
 use crate::plan::{Inputs, Site, Stage, Stream, passing_all};
 use crate::ranking::by_key;
 use crate::shape::{Shape, WATERMARK, block_of, placeholder};
+use crate::stored::{ensure, put, take};
 use crate::time::LATE;
+use crate::unsaved::{UnsavedSlots, by_slot, open};
 
 const ROWS_PER_BLOCK: usize = 8192;
+const ROW: u8 = 0;
 
 pub fn add_sorter(site: &mut Site, inputs: &Inputs, key: &[usize], time: usize) -> Stream {
     let (input, route, key) = (inputs.shape.clone(), by_key(key), key.to_vec());
-    let (fields, mut sorted) = (Shape::new(input.fields()), Shape::new(input.fields()));
+    let (plain, mut sorted) = (Shape::new(input.fields()), Shape::new(input.fields()));
+    let (shape, key_fields) = (input.clone(), fields(&input, key.iter().copied()));
     sorted.times = vec![time];
     let stage = Stage::new("sort", move |opening| {
         let layout = Arc::new(Layout {
@@ -34,13 +43,19 @@ pub fn add_sorter(site: &mut Site, inputs: &Inputs, key: &[usize], time: usize) 
             time,
         });
         Ok(move || Sorter {
-            groups: (0..layout.context.key_groups).map(|_| Waiting::default()).collect(),
+            groups: (0..layout.context.key_groups)
+                .map(|_| Waiting::new(layout.context.keeping.is_some()))
+                .collect(),
             layout: layout.clone(),
         })
     });
     let stage = stage.part("sort").fed(&inputs.streams, route, [time, WATERMARK]).can_fail(true);
-    let stage = stage.emits(sorted, fields.columns().map(|column| (column, column)));
-    let stage = stage.also_emits("late", fields, passing_all(&inputs.shape)).stateful();
+    let stage = stage.emits(sorted, plain.columns().map(|column| (column, column)));
+    let stage = stage.also_emits("late", plain, passing_all(&inputs.shape)).stateful();
+    let stage = stage.keeps(move |wanted| {
+        let stored = fields(&shape, wanted_fields(&shape, wanted));
+        vec![("key", key_fields), ("order", shape.name(time).to_owned()), ("stored fields", stored)]
+    });
     let main = site.add(stage.with_traits(Traits { event_time: true, ..Traits::default() }));
     site.publish("late", site.sibling(&main, LATE));
     main
@@ -67,17 +82,74 @@ struct Waiting {
     /// In the order of arrival. Those that were released stay until they are half of all.
     rows: Packed,
     by_time: BinaryHeap<Reverse<(i64, usize)>>,
+    tracked: Option<Box<Tracked>>,
+}
+
+/// What only checkpoints need.
+#[derive(Default)]
+struct Tracked {
+    /// For each row, until it is released.
+    times: Vec<Option<i64>>,
+    unsaved: UnsavedSlots,
+    renumbered: bool,
 }
 
 impl Waiting {
+    fn new(tracks: bool) -> Self {
+        Self { tracked: tracks.then(Box::default), ..Self::default() }
+    }
+
     fn push(&mut self, time: i64, row: &[u8]) {
         self.by_time.push(Reverse((time, self.rows.rows())));
         self.rows.push(row);
+        self.tracked.iter_mut().for_each(|tracked| tracked.times.push(Some(time)));
+    }
+
+    /// Releases the earliest row if it is before `time`. It can be read until the next `shrink`.
+    fn release_one(&mut self, time: i64) -> Option<(i64, usize)> {
+        self.by_time.peek().filter(|Reverse((at, _))| *at < time)?;
+        let Reverse((at, row)) = self.by_time.pop()?;
+        if let Some(tracked) = &mut self.tracked {
+            tracked.times[row] = None;
+            tracked.unsaved.touch(row as u32);
+        }
+        Some((at, row))
+    }
+
+    fn save(&mut self, group: usize, changes: &mut Changes) {
+        let Some(Tracked { times, unsaved, renumbered }) = self.tracked.as_deref_mut() else { return };
+        if *renumbered || !unsaved.is_empty(times.len()) {
+            let write = |row: u32, value: &mut Vec<u8>| {
+                put(value, &times[row as usize].unwrap_or_default());
+                value.extend_from_slice(self.rows.get(row as usize));
+            };
+            let mut changes = open(changes, group, std::mem::take(renumbered));
+            unsaved.save((ROW, times.len()), &mut changes, |row| times[row as usize].is_some(), write);
+        }
+    }
+
+    fn restore(entries: &[Entry]) -> Result<Self, Failure> {
+        let (mut waiting, mut times) = (Self::default(), Vec::new());
+        for mut stored in by_slot(ROW, entries)? {
+            let time = stored.as_mut().map(take).transpose()?;
+            waiting.by_time.extend(time.map(|time| Reverse((time, times.len()))));
+            waiting.rows.push(stored.unwrap_or_default());
+            times.push(time);
+        }
+        ensure(waiting.by_time.len() == entries.len())?;
+        let unsaved = UnsavedSlots::restored(times.len());
+        Ok(Self { tracked: Some(Box::new(Tracked { times, unsaved, renumbered: false })), ..waiting })
+    }
+
+    fn bytes(&self) -> usize {
+        let tracked = self.tracked.as_ref().map_or(0, |it| it.times.capacity() * 16 + it.unsaved.bytes());
+        self.rows.bytes() + self.by_time.capacity() * size_of::<(i64, usize)>() + tracked
     }
 
     fn shrink(&mut self) {
         if self.by_time.len() * 2 < self.rows.rows() {
-            let Self { rows, by_time } = std::mem::take(self);
+            let Self { rows, by_time, tracked } = std::mem::take(self);
+            self.tracked = tracked.map(|_| Box::new(Tracked { renumbered: true, ..Tracked::default() }));
             let mut waiting = by_time.into_vec();
             waiting.sort_unstable_by_key(|Reverse((_, row))| *row);
             waiting.into_iter().for_each(|Reverse((time, row))| self.push(time, rows.get(row)));
@@ -104,9 +176,7 @@ impl Bolt for Sorter {
     fn watermark(&mut self, time: i64, out: &mut Output) -> Result<(), Failure> {
         let (Layout { input, kept, .. }, mut due) = (&*self.layout, Vec::new());
         for (group, waiting) in self.groups.iter_mut().enumerate() {
-            while let Some(&Reverse((at, row))) = waiting.by_time.peek().filter(|Reverse((at, _))| *at < time)
-            {
-                waiting.by_time.pop();
+            while let Some((at, row)) = waiting.release_one(time) {
                 due.push((at, group, row));
             }
         }
@@ -129,11 +199,22 @@ impl Bolt for Sorter {
         match (ending, self.groups.iter().map(|group| group.by_time.len()).sum::<usize>()) {
             (_, 0) => {}
             (Ending::InputEnded, _) => self.watermark(i64::MAX, out)?,
+            (Ending::Stopped, _) if self.layout.context.keeping.is_some() => {}
             (Ending::Stopped, rows) => self
                 .layout
                 .context
                 .warn(&format!("discarded {rows} records that were waiting for the watermark")),
         }
+        Ok(())
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<(), Failure> {
+        self.groups.iter_mut().enumerate().for_each(|(group, waiting)| waiting.save(group, changes));
+        Ok(())
+    }
+
+    fn restore(&mut self, group: usize, entries: &[Entry]) -> Result<(), Failure> {
+        self.groups[group] = Waiting::restore(entries)?;
         Ok(())
     }
 
@@ -146,6 +227,6 @@ impl Bolt for Sorter {
     }
 
     fn state_bytes(&self) -> usize {
-        self.groups.iter().map(|it| it.rows.bytes() + it.by_time.capacity() * size_of::<(i64, usize)>()).sum()
+        self.groups.iter().map(Waiting::bytes).sum()
     }
 }

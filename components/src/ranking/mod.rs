@@ -2,6 +2,8 @@
 
 mod deduplicate;
 mod ranked;
+mod rankings;
+mod seen;
 mod top_n;
 mod top_n_plan;
 

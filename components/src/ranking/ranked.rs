@@ -14,8 +14,21 @@ pub struct Item {
 }
 
 impl Item {
+    /// `buffer` is only room to work in.
+    #[inline]
+    pub fn new(order: &[u8], fields: &[u8], buffer: &mut Vec<u8>) -> Self {
+        buffer.clear();
+        buffer.extend_from_slice(order);
+        buffer.extend_from_slice(fields);
+        Self { bytes: buffer[..].into(), fields_at: order.len() as u32 }
+    }
+
     pub fn fields(&self) -> &[u8] {
         &self.bytes[self.fields_at as usize..]
+    }
+
+    pub fn order(&self) -> &[u8] {
+        &self.bytes[..self.fields_at as usize]
     }
 
     fn size(&self) -> usize {
@@ -53,18 +66,29 @@ impl Ranked {
         self.shown.len() < limit || self.shown.last().is_some_and(|last| item <= last)
     }
 
-    /// Adds a row, and keeps the first `most`.
-    pub fn insert(&mut self, item: Item, most: usize) {
+    /// Adds a row so many times.
+    pub fn insert(&mut self, item: Item, times: usize) {
         let size = item.size();
         let count = self.items.entry(item).or_default();
         self.bytes += if *count == 0 { size } else { 0 };
-        *count += 1;
-        self.rows += 1;
-        if self.rows > most
-            && let Some(last) = self.items.keys().next_back().cloned()
-        {
-            self.remove(&last);
-        }
+        *count += times;
+        self.rows += times;
+    }
+
+    /// Removes the last row if there are more than `most`.
+    pub fn trim(&mut self, most: usize) -> Option<Item> {
+        let last = (self.rows > most).then(|| self.items.keys().next_back())??.clone();
+        self.remove(&last);
+        Some(last)
+    }
+
+    /// How often a row is there.
+    pub fn count(&self, item: &Item) -> usize {
+        self.items.get(item).copied().unwrap_or(0)
+    }
+
+    pub fn counts(&self) -> impl Iterator<Item = (&Item, usize)> {
+        self.items.iter().map(|(item, count)| (item, *count))
     }
 
     /// Says whether the row was there.

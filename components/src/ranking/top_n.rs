@@ -1,16 +1,15 @@
 //! The first rows of each key that one executor owns.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::take;
-use arrow::datatypes::{Float64Type, TimestampMicrosecondType};
+use arrow::datatypes::{DataType, Float64Type, TimestampMicrosecondType};
 use arrow::row::RowConverter;
-use orientstream_runtime::{Bolt, Context, Ending, Failure, GroupState, Keys, Output};
+use orientstream_runtime::{Bolt, Changes, Context, Ending, Entry, Failure, GroupState, Keys, Output};
 
-use super::ranked::{Change, Item, Ranked};
-use crate::aggregation::KeyTable;
+use super::ranked::{Change, Item};
+use super::rankings::{Group, Rankings};
 use crate::lateness::Lateness;
 use crate::shape::{RETRACT, block_of, placeholder, retractions};
 use crate::sql::{Evaluated, Projection};
@@ -24,6 +23,8 @@ pub struct Layout {
     /// The columns that are kept, of which there is at least one.
     pub kept: Vec<usize>,
     pub kept_bytes: RowConverter,
+    /// Those of the order, and then those of the kept columns.
+    pub types: [Vec<DataType>; 2],
     pub limit: usize,
     /// Whether the last column is the rank.
     pub ranks: bool,
@@ -40,34 +41,17 @@ pub struct TopRows {
     groups: Vec<Group>,
 }
 
-/// One key group's state, by the end of the window. Without windows that is 0.
-type Group = BTreeMap<i64, Rankings>;
-
-#[derive(Default)]
-struct Rankings {
-    keys: KeyTable,
-    ranked: Vec<Ranked>,
-    changed: Vec<u32>,
-    row_bytes: usize,
-}
-
 impl TopRows {
     pub fn new(layout: Arc<Layout>) -> Self {
-        Self { groups: (0..layout.context.key_groups).map(|_| Group::new()).collect(), layout }
+        Self { groups: (0..layout.context.key_groups).map(|_| Group::default()).collect(), layout }
     }
 
     /// Emits the changes in the windows that end by `time`.
     fn emit_until(&mut self, time: i64, out: &mut Output) -> Result<(), Failure> {
         let (layout, mut changes) = (&*self.layout, Vec::new());
         for group in &mut self.groups {
-            for (_, rankings) in group.range_mut(..=time) {
-                for entry in rankings.changed.drain(..) {
-                    let ranked = &mut rankings.ranked[entry as usize];
-                    ranked.take_changes(layout.limit, layout.ranks, &mut changes);
-                    if ranked.rows() == 0 {
-                        *ranked = Ranked::default();
-                        rankings.keys.remove(entry);
-                    }
+            for (_, rankings) in group.windows.range_mut(..=time) {
+                while rankings.take_changes_of_a_key(layout, &mut changes) {
                     // A key's retractions stay in one block with their replacements.
                     if changes.len() >= ROWS_PER_BLOCK {
                         out.emit(layout.block(&std::mem::take(&mut changes))?);
@@ -75,7 +59,7 @@ impl TopRows {
                 }
             }
             if layout.window.is_some() {
-                group.retain(|end, _| *end > time);
+                group.close_until(time);
             }
         }
         if !changes.is_empty() {
@@ -129,12 +113,9 @@ impl Bolt for TopRows {
         let (keys, mut admitted) = (Keys::of(&batch, &layout.key), Vec::new());
         for (group, rows, hashes) in keys.by_group(self.groups.len()).iter() {
             for (row, hash) in rows.iter().map(|row| *row as usize).zip(hashes) {
-                let rankings = self.groups[group].entry(end(row)).or_default();
-                let entry = rankings.keys.entry(keys.get(row), *hash);
-                rankings.ranked.resize_with(rankings.keys.entries(), Ranked::default);
-                if layout.retracts
-                    || rankings.ranked[entry as usize].admits(order.row(row).data(), layout.limit)
-                {
+                let rankings = self.groups[group].windows.entry(end(row)).or_default();
+                let entry = rankings.entry(keys.get(row), *hash);
+                if layout.retracts || rankings.admits(entry, order.row(row).data(), layout.limit) {
                     admitted.push((row, group, entry));
                 }
             }
@@ -144,26 +125,14 @@ impl Bolt for TopRows {
         let kept = layout.kept_bytes.convert_columns(&kept.collect::<Result<Vec<_>, _>>()?)?;
         let (retracted, mut bytes) = (retractions(&batch).filter(|_| layout.retracts), Vec::new());
         for ((row, group, entry), fields) in admitted.into_iter().zip(&kept) {
-            bytes.clear();
-            bytes.extend_from_slice(order.row(row).data());
-            let fields_at = bytes.len() as u32;
-            bytes.extend_from_slice(fields.data());
-            let item = Item { bytes: bytes[..].into(), fields_at };
-            let rankings = self.groups[group].entry(end(row)).or_default();
-            let ranked = &mut rankings.ranked[entry as usize];
-            if ranked.shows(&item, layout.limit) && !std::mem::replace(&mut ranked.changed, true) {
-                rankings.changed.push(entry);
-            }
-            rankings.row_bytes -= ranked.bytes;
-            if !retracted.is_some_and(|retracted| retracted.value(row)) {
-                ranked.insert(item, if layout.retracts { usize::MAX } else { layout.limit });
-            } else if !ranked.remove(&item) {
+            let item = Item::new(order.row(row).data(), fields.data(), &mut bytes);
+            let rankings = self.groups[group].windows.entry(end(row)).or_default();
+            if !rankings.apply(layout, entry, item, retracted.is_some_and(|retracted| retracted.value(row))) {
                 return Err(Failure::new(
                     "an update takes back a row that the top-N never got; after an aggregate, compute nothing \
                      that changes from call to call, such as now() or random()",
                 ));
             }
-            rankings.row_bytes += ranked.bytes;
         }
         if layout.window.is_none() {
             out.hold();
@@ -183,13 +152,23 @@ impl Bolt for TopRows {
         if ending == Ending::InputEnded || self.layout.window.is_none() {
             return self.emit_until(i64::MAX, out);
         }
-        let open = self.groups.iter().flat_map(Group::values).flat_map(|rankings| &rankings.ranked);
-        match open.map(Ranked::rows).sum::<usize>() {
+        match self.groups.iter().flat_map(|group| group.windows.values()).map(Rankings::rows).sum::<usize>() {
             0 => {}
+            _ if self.layout.context.keeping.is_some() => {}
             rows => {
                 self.layout.context.warn(&format!("discarded {rows} rows of windows that were still open"))
             }
         }
+        Ok(())
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<(), Failure> {
+        let mut groups = self.groups.iter_mut().enumerate();
+        groups.try_for_each(|(number, group)| group.save(&self.layout, number, changes))
+    }
+
+    fn restore(&mut self, group: usize, entries: &[Entry]) -> Result<(), Failure> {
+        self.groups[group] = Group::restore(&self.layout, entries)?;
         Ok(())
     }
 
@@ -202,8 +181,6 @@ impl Bolt for TopRows {
     }
 
     fn state_bytes(&self) -> usize {
-        let bytes =
-            |it: &Rankings| it.keys.bytes() + it.ranked.capacity() * size_of::<Ranked>() + it.row_bytes;
-        self.groups.iter().flat_map(Group::values).map(bytes).sum()
+        self.groups.iter().flat_map(|group| group.windows.values()).map(Rankings::bytes).sum()
     }
 }

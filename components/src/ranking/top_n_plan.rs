@@ -11,11 +11,13 @@ use orientstream_runtime::Traits;
 
 use super::by_key;
 use super::top_n::{Layout, TopRows};
+use crate::facets::{fields, updates, wanted_fields};
 use crate::lateness::{Due, Lateness};
 use crate::plan::{Inputs, Site, Stage, Stream, passing_all};
 use crate::shape::{FIRST_FIELD, RETRACT, Shape};
-use crate::sql::{Compiled, Projection};
+use crate::sql::{Compiled, Projection, spelled};
 use crate::time::LATE;
+use crate::types::show_type;
 
 pub struct SortKey {
     pub expression: Expr,
@@ -67,9 +69,12 @@ impl TopN {
             (None, _) => shape.key = Some(key.iter().copied().chain([input.width()]).collect()),
         }
 
-        let (mut sort_fields, mut expressions) = (Vec::new(), Vec::new());
+        let (mut sort_fields, mut expressions, mut sorted_by) = (Vec::new(), Vec::new(), Vec::new());
         for SortKey { expression, descending, nulls_first } in order {
-            let compiled = Compiled::new(expression, &input)?;
+            let (text, compiled) = (spelled(&expression), Compiled::new(expression, &input)?);
+            let direction = if descending { " DESC" } else { "" };
+            let nulls = if nulls_first { " NULLS FIRST" } else { "" };
+            sorted_by.push(format!("{text} ({}){direction}{nulls}", show_type(&compiled.data_type)));
             sort_fields.push(SortField::new_with_options(
                 compiled.data_type.clone(),
                 SortOptions { descending, nulls_first },
@@ -87,9 +92,25 @@ impl TopN {
         let reads: Vec<usize> = reads.chain(input.key.as_ref().map(|_| RETRACT)).collect();
         let can_fail = end.is_some() || expressions.iter().any(|(_, it)| it.can_fail);
         let (route, width) = (by_key(&key), shape.width());
+        let result = match (end, ranks) {
+            (Some(_), _) => "each window's rows, once",
+            (None, true) => "updates by rank",
+            (None, false) => "updates by the input's key",
+        };
+        let mut facets = vec![
+            ("key", fields(&input, key.iter().copied())),
+            ("order", sorted_by.join(", ")),
+            ("limit", limit.to_string()),
+            ("input", updates(&input)),
+            ("result", result.to_owned()),
+        ];
+        let (stored, always_stored) = (input.clone(), always.clone());
         let stage = Stage::new("top_n", move |opening| {
-            let kept: Vec<usize> =
-                input.columns().filter(|it| opening.wants(0, *it) || always.contains(it)).collect();
+            let kept = kept_columns(&input, &opening.wanted, &always);
+            let types = [
+                expressions.iter().map(|(_, it)| it.data_type.clone()).collect(),
+                kept.iter().map(|column| input.data_type(*column).clone()).collect(),
+            ];
             let ascending = SortOptions { descending: false, nulls_first: false };
             let fields =
                 kept.iter().map(|it| SortField::new_with_options(input.data_type(*it).clone(), ascending));
@@ -98,6 +119,7 @@ impl TopN {
                 order_bytes: RowConverter::new(sort_fields)?,
                 kept_bytes: RowConverter::new(fields.collect())?,
                 kept,
+                types,
                 limit,
                 ranks,
                 width,
@@ -107,6 +129,10 @@ impl TopN {
                 context: opening.context.clone(),
             });
             Ok(move || TopRows::new(layout.clone()))
+        });
+        let stage = stage.keeps(move |wanted| {
+            facets.push(("stored fields", fields(&stored, kept_columns(&stored, wanted, &always_stored))));
+            facets
         });
         let needs = inputs.shape.columns().map(|column| (column, column));
         let stage =
@@ -124,4 +150,9 @@ impl TopN {
         site.publish("late", site.sibling(&main, LATE));
         Ok(main)
     }
+}
+
+fn kept_columns(input: &Shape, wanted: &[Vec<bool>], always: &[usize]) -> Vec<usize> {
+    let wanted = wanted_fields(input, wanted);
+    input.columns().filter(|column| wanted.contains(column) || always.contains(column)).collect()
 }

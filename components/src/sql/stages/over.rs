@@ -123,9 +123,12 @@ impl Planner<'_, '_> {
             |it: &Function| format!("{}({})", it.call.fun.name(), input.show_all(&it.call.params.args));
         let calls = functions.iter().map(|it| Ok((names.fresh(&shown(it)), call(&input, &it.call)?)));
         let over = Over { key, time, frame, calls: calls.collect::<Planned<_>>()? };
+        // The id comes from `does`, and must outlive a reordering of the results.
+        let mut listed: Vec<String> = functions.iter().map(shown).collect();
+        listed.sort();
         let does = format!(
             "{} OVER (PARTITION BY ({}) ORDER BY {} {})",
-            functions.iter().map(shown).collect::<Vec<_>>().join(", "),
+            listed.join(", "),
             input.show_all(&shared.partition_by),
             input.show(&order.expr),
             shared.window_frame,

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use datafusion_expr::{Between, BinaryExpr, Expr, Operator};
-use orientstream_spec::units::show_seconds;
 
 use super::positions::position;
 use super::relation::Relation;
@@ -54,8 +53,11 @@ pub fn within(
             );
         }
     }
-    let shown = ttl.map(|ttl| format!("over the last {}", show_seconds(ttl.as_secs_f64())));
-    (Within::History { ttl }, shown.unwrap_or("over the whole history".to_owned()))
+    // The operator's id comes from this, and must outlive a change to the time to live.
+    (
+        Within::History { ttl },
+        if ttl.is_some() { "within its ttl" } else { "over the whole history" }.to_owned(),
+    )
 }
 
 fn same_windows(left: &Relation, right: &Relation, on: &[(Expr, Expr)]) -> bool {

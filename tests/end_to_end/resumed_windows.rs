@@ -1,5 +1,6 @@
 //! Aggregates, windows and event time, resumed from checkpoints.
 
+mod deltas;
 mod edits;
 mod ended;
 mod interrupted;

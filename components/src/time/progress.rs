@@ -134,4 +134,21 @@ mod tests {
         [b, a].into_iter().for_each(|place| progress.set_idle(Some(origin_of(place)), true));
         assert_eq!((progress.is_idle(), progress.watermark()), (true, 195));
     }
+
+    #[test]
+    fn a_restored_partition_holds_time_back_once_it_is_announced() {
+        // The watermark 5, and origins 0 to 2 at the times 10, 60 and 20.
+        let stored: [Entry; 4] =
+            [(&[1, 1], &[120, 0]), (&[], &[1, 10]), (&[1, 0], &[20, 0]), (&[1, 2], &[40, 0])];
+        let mut progress = Progress::new(5);
+        progress.restore(&stored).unwrap();
+        assert_eq!((progress.is_idle(), progress.watermark()), (false, 5));
+
+        [1, 2].into_iter().for_each(|origin| progress.set_idle(Some(origin), false));
+        progress.set_idle(Some(3), true);
+        assert_eq!(progress.watermark(), 15);
+        progress.set_idle(Some(2), true);
+        assert_eq!(progress.watermark(), 55);
+        assert!(progress.restore(&[(&[1, 0], &[20])]).is_err());
+    }
 }

@@ -99,3 +99,34 @@ impl Group {
         self.open.restore(&restored)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::aggregation::Layout;
+    use crate::windows::Grid;
+    use crate::windows::fixed::Fixed;
+
+    fn restored(entries: &[Entry]) -> Result<Group, Failure> {
+        let layout = Layout { key_columns: vec![], key_types: vec![], folds: vec![], retracts: false };
+        let slots = Slots::new(Arc::new(layout), true);
+        let mut group = Group::new(Box::new(Fixed::new(Grid::new(30, 10, 0).ok(), 0, slots)));
+        group.restore(entries, &Sealed::default()).map(|()| group)
+    }
+
+    #[test]
+    fn a_queue_is_restored_whole_or_not_at_all() {
+        // A pane at 10, its queue, and windows that have slid to 20.
+        let stored: [Entry; 3] = [(&[7], &[3, 20, 1, b'a']), (&[70], &[2, 0, 1, b'a']), (&[1], &[0, 40, 0])];
+        assert_eq!(restored(&stored).unwrap().open.next_due(), Some(30));
+        for (index, (name, value)) in stored.into_iter().enumerate() {
+            let mut others = stored.to_vec();
+            others.remove(index);
+            assert!(restored(&others).is_err(), "without entry {index}");
+            others.push((name, &value[..value.len() - 1]));
+            assert!(restored(&others).is_err(), "with entry {index} cut short");
+        }
+    }
+}

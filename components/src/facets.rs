@@ -27,13 +27,3 @@ pub fn updates(shape: &Shape) -> String {
         Some(key) => format!("updating, with the key {}", fields(shape, key.iter().copied())),
     }
 }
-
-/// Exactly, in the largest unit that divides it.
-pub fn span(micros: i64) -> String {
-    let units = [("h", 3_600_000_000), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1000)];
-    match units.into_iter().find(|(_, size)| micros % size == 0) {
-        _ if micros == 0 => "0s".to_owned(),
-        Some((unit, size)) => format!("{}{unit}", micros / size),
-        None => format!("{micros}us"),
-    }
-}

@@ -5,9 +5,10 @@ use datafusion_expr::{Expr, ident};
 
 use super::layout::Kept;
 use super::{Join, JoinKind, Within};
-use crate::facets::{list, span, updates};
+use crate::facets::{list, updates};
 use crate::shape::Shape;
 use crate::sql::{Compiled, spelled};
+use crate::time::show_span;
 use crate::types::show_type;
 
 pub type Facets = Vec<(&'static str, String)>;
@@ -51,8 +52,8 @@ impl Join {
                 format!(
                     "{} from {} to {} after {}",
                     right.name(other),
-                    span(lower),
-                    span(upper),
+                    show_span(lower),
+                    show_span(upper),
                     left.name(one)
                 )
             }

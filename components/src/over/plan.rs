@@ -11,11 +11,12 @@ use super::preceding::{Lag, Layout, Preceding, Source};
 use super::sorter::add_sorter;
 use crate::aggregation::{Aggregation, Fold};
 use crate::expiry::sweep_interval;
-use crate::facets::{list, span};
+use crate::facets::list;
 use crate::plan::{Inputs, Site, Stage, Stream, passing_all};
 use crate::ranking::by_key;
 use crate::shape::Shape;
 use crate::sql::{Compiled, Projection, spelled};
+use crate::time::show_span;
 use crate::types::show_type;
 
 /// The rows that an aggregate covers, besides the current one. `None` is all that came before.
@@ -32,8 +33,10 @@ impl Frame {
         match self {
             Self::Rows(None) | Self::Range(None) => "all preceding rows".to_owned(),
             Self::Rows(Some(rows)) => format!("{rows} preceding rows"),
-            Self::Range(Some(micros)) if forgets => format!("the preceding {}", span(micros)),
-            Self::Range(Some(micros)) => format!("the preceding {}, with every row counted", span(micros)),
+            Self::Range(Some(micros)) if forgets => format!("the preceding {}", show_span(micros)),
+            Self::Range(Some(micros)) => {
+                format!("the preceding {}, with every row counted", show_span(micros))
+            }
         }
     }
 }

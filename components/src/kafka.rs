@@ -6,13 +6,17 @@ use std::time::{Duration, Instant};
 use orientstream_runtime::{Context, Failure};
 use orientstream_spec::manifest::{Node, Problems, Setting, mismatch};
 use orientstream_spec::scalar_setting;
+use orientstream_spec::units::show_seconds;
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::types::RDKafka;
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
-/// How long a topology that is starting waits for an answer.
+use crate::alarm::LONG_WAIT;
+
+/// How long a topology that is starting waits for an answer before it asks again.
 pub const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
 /// A topic that was created a moment ago may not have reached every broker.
 const NEW_TOPIC_GRACE: Duration = Duration::from_millis(1500);
@@ -131,37 +135,81 @@ pub struct Probe {
 }
 
 impl Probe {
-    /// Connects, and fails within seconds unless the topic is there.
+    /// Connects, waiting for as long as the cluster is down, and fails unless the topic is there.
     pub fn open(topic: &Topic, context: &Context) -> Result<(Self, Layout), Failure> {
+        let probe = Self::new(topic)?;
+        let layout = probe.insist(context, || probe.layout(OPEN_TIMEOUT))?;
+        Ok((probe, layout))
+    }
+
+    /// Fails within seconds if the cluster is down, for a command that should not wait.
+    pub fn reach(topic: &Topic) -> Result<(), Failure> {
+        let probe = Self::new(topic)?;
+        match probe.layout(OPEN_TIMEOUT) {
+            Err(error) if probe.refusal(&error).is_none() => Err(Failure::new(probe.unreachable(&error))),
+            _ => Ok(()),
+        }
+    }
+
+    fn new(topic: &Topic) -> Result<Self, Failure> {
         let client = topic.client_config().create_with_context(LastError::default());
-        let probe = Self { client: client.map_err(|error| topic.no_client(error))?, topic: topic.clone() };
-        let began = Instant::now();
+        Ok(Self { client: client.map_err(|error| topic.no_client(error))?, topic: topic.clone() })
+    }
+
+    /// Asks until the cluster answers or refuses. A wrong address looks like an outage, so the user is told of
+    /// both within seconds.
+    pub fn insist<T>(&self, context: &Context, question: impl Fn() -> KafkaResult<T>) -> Result<T, Failure> {
+        let (began, mut refused_since, mut warned) = (Instant::now(), None, false);
         loop {
-            let error = match probe.layout(OPEN_TIMEOUT) {
-                Ok(layout) => return Ok((probe, layout)),
+            let error = match question() {
+                Ok(answer) if !warned => return Ok(answer),
+                Ok(answer) => {
+                    let waited = show_seconds(began.elapsed().as_secs_f64());
+                    context.warn(&format!("{} answers, after {waited}", self.topic.cluster()));
+                    return Ok(answer);
+                }
                 Err(error) => error,
             };
-            if began.elapsed() >= NEW_TOPIC_GRACE || !context.abort.sleep(Duration::from_millis(100)) {
-                return Err(probe.cannot_open(&error));
+            if let Some(refusal) = self.refusal(&error) {
+                if refused_since.get_or_insert_with(Instant::now).elapsed() >= NEW_TOPIC_GRACE {
+                    return Err(Failure::lasting(refusal));
+                }
+            } else if began.elapsed() >= LONG_WAIT && !std::mem::replace(&mut warned, true) {
+                context.warn(&format!("{}. Trying again until it answers", self.unreachable(&error)));
+            }
+            if !context.abort.sleep(Duration::from_millis(100)) {
+                return Err(Failure::new(self.unreachable(&error)));
             }
         }
     }
 
-    pub fn cannot_open(&self, error: &KafkaError) -> Failure {
+    /// Why asking again would not help, if it would not.
+    fn refusal(&self, error: &KafkaError) -> Option<String> {
         let topic = &self.topic;
-        Failure::new(match error.rdkafka_error_code() {
-            Some(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic) => {
+        Some(match error.rdkafka_error_code()? {
+            RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic => {
                 format!("{topic} does not exist; create it, or correct `topic`")
             }
-            Some(RDKafkaErrorCode::TopicAuthorizationFailed) => {
+            RDKafkaErrorCode::TopicAuthorizationFailed => {
                 format!("the cluster denies access to {topic}; ask its administrator to allow it")
             }
-            _ => format!(
-                "cannot reach {}: {}; check `brokers`, and that the cluster is running",
-                topic.cluster(),
-                self.explain(error)
-            ),
+            RDKafkaErrorCode::GroupAuthorizationFailed | RDKafkaErrorCode::InvalidGroupId => {
+                format!("{} refuses the consumer group; choose another `group`", topic.cluster())
+            }
+            RDKafkaErrorCode::InvalidTopic => {
+                format!("{topic} has a name that Kafka refuses; correct `topic`")
+            }
+            _ => return None,
         })
+    }
+
+    fn unreachable(&self, error: &KafkaError) -> String {
+        let (cluster, why) = (self.topic.cluster(), self.explain(error));
+        format!("cannot reach {cluster}: {why}; check `brokers`, and that the cluster is running")
+    }
+
+    pub fn native(&self) -> *mut RDKafka {
+        self.client.client().native_ptr()
     }
 
     pub fn layout(&self, timeout: Duration) -> KafkaResult<Layout> {

@@ -6,7 +6,7 @@ use orientstream_runtime::{Context, Failure, Notify, Stop};
 
 use super::outlet::Outlet;
 use super::producer::{Deliveries, Producer};
-use crate::kafka::{Brokers, Topic, TopicName};
+use crate::kafka::{Brokers, Probe, Topic, TopicName};
 
 pub struct Publisher {
     outlet: Outlet,
@@ -18,6 +18,7 @@ impl Publisher {
     /// Fails within seconds unless the topic is there. Later outages go to `notify`, and are waited out.
     pub fn open(brokers: Brokers, topic: TopicName, notify: Notify) -> Result<Self, Failure> {
         let topic = Topic::new(brokers, topic);
+        Probe::reach(&topic)?;
         let context = Context {
             topology: String::new(),
             operator: topic.name.clone(),

@@ -29,7 +29,7 @@ pub struct Consumer {
     topic: String,
 }
 
-struct Queue(*mut native::rd_kafka_queue_t);
+pub struct Queue(pub *mut native::rd_kafka_queue_t);
 
 // SAFETY: librdkafka's queues have locks of their own, and any thread may use them.
 unsafe impl Send for Queue {}

@@ -23,6 +23,8 @@ pub struct Ledger {
     offsets_read: f64,
     /// Records whose value was null.
     pub nulls: u64,
+    /// Another topic has taken the name.
+    pub replaced: bool,
 }
 
 struct Partition {
@@ -46,6 +48,7 @@ impl Ledger {
             records_read: 1.0,
             offsets_read: 1.0,
             nulls: 0,
+            replaced: false,
         }
     }
 

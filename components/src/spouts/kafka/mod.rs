@@ -5,16 +5,19 @@ mod consumer;
 mod inlet;
 mod ledger;
 mod reader;
+mod start;
+mod topic_id;
 mod watcher;
 
 use std::collections::BTreeMap;
 
 use orientstream_spec::manifest::{Key, Placed};
-use orientstream_spec::{choice_setting, settings};
+use orientstream_spec::settings;
 
+use self::start::Start;
 use crate::formats::{Decoding, Dialect, InputFormat};
 use crate::kafka::{Brokers, Topic, TopicName};
-use crate::plan::{Site, Stage};
+use crate::plan::{Checkpoints, Site, Stage};
 use crate::registry::ComponentType;
 use crate::time::{EventTime, add_event_time};
 use crate::types::Fields;
@@ -29,7 +32,8 @@ settings! {
         brokers: Brokers,
         /// The topic, which must exist.
         topic: TopicName,
-        /// Where reading starts. `group` goes on from the group's offsets, in a topology without state.
+        /// Where reading starts if there is no checkpoint. `group` goes on from the group's offsets, in a topology
+        /// without state.
         start: Placed<Start> = "earliest",
         /// The consumer group that offsets are committed to. By default `orientstream.TOPOLOGY.SPOUT`.
         group: Option<Placed<String>>,
@@ -47,15 +51,6 @@ settings! {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Start {
-    Earliest,
-    Latest,
-    Group,
-}
-
-choice_setting!(Start { "earliest" => Start::Earliest, "latest" => Start::Latest, "group" => Start::Group });
-
 impl ComponentType for KafkaSpout {
     fn shared_keys() -> Vec<Key> {
         Dialect::record_keys()
@@ -69,11 +64,11 @@ impl ComponentType for KafkaSpout {
                 "write `csv`",
             );
         }
-        if self.start.value == Start::Group {
+        if self.start.value == Start::Group && site.options.checkpoints != Checkpoints::Stored {
             site.needs_stateless_topology(
                 self.start.place,
-                "starts from its group's offsets, but the state built from the records before them is not stored",
-                "write `start: earliest` to build the state again, or `start: latest` to do without it",
+                "starts from its group's offsets, but there is no checkpoint of the state built from the records before them",
+                "name the `--state-dir` that has it, or write `start: earliest` to build it again, or `start: latest` to do without it",
             );
         }
         if let Some(group) = self.group.as_ref().filter(|it| it.value.is_empty() || it.value.contains('\0')) {
@@ -85,13 +80,19 @@ impl ComponentType for KafkaSpout {
         }
         let mut decoding = Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?;
         decoding.check_format = self.check_format;
-        let id = site.component.id.value.clone();
+        let (id, topic, judged) =
+            (site.component.id.value.clone(), Topic::new(self.brokers, self.topic), decoding.clone());
+        let facets = vec![("type", "kafka".to_owned()), ("topic", topic.name.clone())];
         let reader = Stage::reader(move |opening| {
             let default_group = || format!("orientstream.{}.{id}", opening.context.topology);
             let group = self.group.map_or_else(default_group, |group| group.value);
-            reader::Reader::open(Topic::new(self.brokers, self.topic), group, self.start.value, opening)
+            let reader = reader::Reader::open(topic, group, self.start.value, opening)?;
+            if reader.detail.has_read {
+                judged.note_resumed();
+            }
+            Ok(reader)
         });
-        let decoded = decoding.add(site, reader);
+        let decoded = decoding.add(site, reader.keeps(|_| facets));
         add_event_time(site, decoded, self.event_time)
     }
 }

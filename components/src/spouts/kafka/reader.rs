@@ -13,12 +13,12 @@ use rdkafka::Offset;
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::Offsets;
-use super::Start;
 use super::consumer::{Consumer, Event, Fetched};
 use super::inlet::KafkaInlet;
 use super::ledger::Ledger;
+use super::start::{Detail, Start, Starting, gone, lost, replaced};
 use super::watcher::{self, Watcher};
-use crate::kafka::{OPEN_TIMEOUT, Probe, Topic, buffer_bytes};
+use crate::kafka::{Probe, Topic, buffer_bytes};
 use crate::places::{Origin, Places, origin_of, raw_block};
 use crate::plan::Opening;
 
@@ -38,6 +38,7 @@ pub struct Reader {
     inlet: Arc<KafkaInlet>,
     probe: Arc<Probe>,
     places: Places,
+    pub detail: Detail,
     /// The rows of the last block, as a guess at the next.
     expected_rows: usize,
     last_warning: Option<RDKafkaErrorCode>,
@@ -73,32 +74,18 @@ impl Reader {
         let context = opening.context;
         let (probe, layout) = Probe::open(&topic, context)?;
         let consumer = Arc::new(Consumer::new(&topic, &group, buffer_bytes(context))?);
-        let committed = match start {
-            Start::Earliest | Start::Latest => Offsets::new(),
-            Start::Group => consumer.committed(layout.partitions).map_err(|error| {
-                Failure::new(format!(
-                    "{} does not give the offsets of group `{group}`: {error}",
-                    topic.cluster()
-                ))
-            })?,
-        };
-        let edge = |edge| {
-            probe.offsets(edge, layout.partitions, OPEN_TIMEOUT).map_err(|error| probe.cannot_open(&error))
-        };
-        let (beginnings, ends) = (edge(Offset::Beginning)?, edge(Offset::End)?);
+        let Starting { partitions, detail } = start.find(&probe, &consumer, layout.partitions, context)?;
         let mut ledger = Ledger::new(layout.brokers, Instant::now());
-        for (partition, (beginning, end)) in (0..).zip(beginnings.into_iter().zip(ends)) {
-            let default = if start == Start::Latest { end } else { beginning };
-            ledger.add_partition(committed.get(&partition).copied().unwrap_or(default), end);
-        }
+        partitions.into_iter().for_each(|(next, end)| ledger.add_partition(next, end));
         let (probe, ledger) = (Arc::new(probe), Arc::new(Mutex::new(ledger)));
         let mut reader = Self {
-            _watcher: Watcher::start(probe.clone(), ledger.clone(), context)?,
+            _watcher: Watcher::start(probe.clone(), detail.topic_id, ledger.clone(), context)?,
             fetched: Fetched::new(consumer.clone()),
             cursors: Vec::new(),
             inlet: Arc::new(KafkaInlet::new(consumer, ledger, group, context.clone())),
             probe,
             places: opening.places.clone(),
+            detail,
             expected_rows: 0,
             last_warning: None,
         };
@@ -156,8 +143,8 @@ impl Reader {
         use RDKafkaErrorCode::*;
         let topic = &self.probe.topic;
         match code {
-            AutoOffsetReset | OffsetOutOfRange | LogTruncation => Err(self.lost_offset(partition, detail)),
-            TopicAuthorizationFailed => Err(Failure::new(format!(
+            AutoOffsetReset | OffsetOutOfRange | LogTruncation => Err(self.lost_offset(partition)),
+            TopicAuthorizationFailed => Err(Failure::lasting(format!(
                 "the cluster denies reading {topic}; ask its administrator to allow it"
             ))),
             BadCompression | BadMessage | NotImplemented | MessageSizeTooLarge | Fatal => {
@@ -176,23 +163,15 @@ impl Reader {
         }
     }
 
-    fn lost_offset(&self, partition: i32, detail: &str) -> Failure {
+    fn lost_offset(&self, partition: i32) -> Failure {
         let next = self.cursors.get(partition as usize).map_or(0, |cursor| cursor.next);
         let beginnings = self.probe.offsets(Offset::Beginning, self.cursors.len() as u32, watcher::TIMEOUT);
-        let why = match beginnings.ok().and_then(|all| all.get(partition as usize).copied()) {
-            Some(beginning) if beginning > next => {
-                format!(
-                    "it now starts at {beginning}, so {} offsets were deleted before they were read",
-                    beginning - next
-                )
-            }
-            _ => format!("the partition was truncated or created anew ({detail})"),
-        };
-        Failure::new(format!(
-            "offset {next} is gone from partition {partition} of {}: {why}; \
-             run with `start: earliest` to read what is left, or `start: latest` to skip it",
-            self.probe.topic
-        ))
+        let beginning = beginnings.ok().and_then(|all| all.get(partition as usize).copied());
+        self.lost(&gone(&self.probe.topic, partition, next, beginning))
+    }
+
+    fn lost(&self, trouble: &str) -> Failure {
+        lost(trouble, self.inlet.context.keeping.is_some(), &self.inlet.context)
     }
 
     /// When the block's oldest and newest record became available, given when they were taken from the
@@ -235,7 +214,15 @@ impl Reader {
 }
 
 impl Spout for Reader {
+    fn starting_position(&self) -> Position {
+        let offsets = (0..).zip(&self.cursors).map(|(partition, cursor)| (partition, cursor.next)).collect();
+        Position { offsets, detail: serde_json::to_value(self.detail).ok() }
+    }
+
     fn read(&mut self, cut: &Cut) -> Result<Read, Failure> {
+        if self.inlet.ledger.lock().replaced {
+            return Err(self.lost(&replaced(&self.probe.topic)));
+        }
         self.assign_new_partitions()?;
         self.cursors.iter_mut().for_each(|cursor| cursor.just_read = false);
         // The first block says where reading starts, so that it is committed even if nothing ever comes.
@@ -262,13 +249,15 @@ impl Spout for Reader {
         }
         let values = block.values.finish();
         self.expected_rows = block.places.len();
+        let are_first = !block.places.is_empty() && !std::mem::replace(&mut self.detail.has_read, true);
+        let detail = are_first.then(|| serde_json::to_value(self.detail).ok()).flatten();
         let mut ledger = self.inlet.ledger.lock();
         ledger.note_read(&position, block.places.len());
         ledger.nulls += values.null_count() as u64;
         Ok(Read::Block(SourceBlock {
             batch: raw_block(block.places, values),
             available,
-            position: Position { offsets: position, detail: None },
+            position: Position { offsets: position, detail },
         }))
     }
 

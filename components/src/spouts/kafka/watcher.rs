@@ -10,6 +10,7 @@ use rdkafka::Offset;
 use rdkafka::error::KafkaResult;
 
 use super::ledger::Ledger;
+use super::topic_id::{TopicId, topic_id};
 use crate::alarm::{Alarm, Wait};
 use crate::kafka::Probe;
 
@@ -26,11 +27,16 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn start(probe: Arc<Probe>, ledger: Arc<Mutex<Ledger>>, context: &Context) -> Result<Self, Failure> {
+    pub fn start(
+        probe: Arc<Probe>,
+        id: Option<TopicId>,
+        ledger: Arc<Mutex<Ledger>>,
+        context: &Context,
+    ) -> Result<Self, Failure> {
         let (stop, alarm) = (Stop::default(), Alarm::new(context, probe.topic.cluster()));
         let watching = stop.clone();
         let thread = thread::Builder::new().name("kafka-ends".to_owned());
-        let thread = thread.spawn(move || watch(&probe, &ledger, &alarm, &watching));
+        let thread = thread.spawn(move || watch(&probe, id, &ledger, &alarm, &watching));
         let thread = thread.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
         Ok(Self { stop, thread: Some(thread) })
     }
@@ -43,7 +49,7 @@ impl Drop for Watcher {
     }
 }
 
-fn watch(probe: &Probe, ledger: &Mutex<Ledger>, alarm: &Alarm, stop: &Stop) {
+fn watch(probe: &Probe, id: Option<TopicId>, ledger: &Mutex<Ledger>, alarm: &Alarm, stop: &Stop) {
     let started = Instant::now();
     let (mut moved, mut answered, mut laid_out) = (started, started, started);
     let mut outage: Option<Wait> = None;
@@ -51,7 +57,7 @@ fn watch(probe: &Probe, ledger: &Mutex<Ledger>, alarm: &Alarm, stop: &Stop) {
         let mut layout = Ok(());
         if laid_out.elapsed() >= LAYOUT_PERIOD {
             probe.complaint();
-            layout = follow_layout(probe, ledger);
+            layout = follow_layout(probe, id, ledger);
             laid_out = Instant::now();
         }
         let partitions = ledger.lock().partitions();
@@ -77,8 +83,12 @@ fn watch(probe: &Probe, ledger: &Mutex<Ledger>, alarm: &Alarm, stop: &Stop) {
 }
 
 /// Enters new partitions in the ledger, where the reader finds them.
-fn follow_layout(probe: &Probe, ledger: &Mutex<Ledger>) -> KafkaResult<()> {
+fn follow_layout(probe: &Probe, id: Option<TopicId>, ledger: &Mutex<Ledger>) -> KafkaResult<()> {
     let layout = probe.layout(TIMEOUT)?;
+    if id.is_some() && topic_id(probe, TIMEOUT).is_some_and(|now| Some(now) != id) {
+        ledger.lock().replaced = true;
+        return Ok(());
+    }
     let known = ledger.lock().partitions();
     if layout.partitions > known {
         let starts = probe.offsets(Offset::Beginning, layout.partitions, TIMEOUT)?;

@@ -3,6 +3,7 @@
 mod event_time;
 mod outages;
 mod redeploys;
+mod resumed;
 mod sink;
 mod spout;
 mod transactions;

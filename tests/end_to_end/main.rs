@@ -25,6 +25,7 @@ mod report;
 mod reshaping;
 mod resumed_joins;
 mod resumed_windows;
+mod resumed_spouts;
 mod select;
 mod split;
 mod sql;

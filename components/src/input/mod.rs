@@ -10,6 +10,8 @@ mod files;
 mod follow;
 mod lines;
 mod mark;
+#[cfg(test)]
+mod mark_tests;
 mod paths;
 mod pipe;
 mod reading;

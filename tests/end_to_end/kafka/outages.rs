@@ -1,28 +1,85 @@
-//! Brokers that cannot be reached. Outages are made on librdkafka's mock cluster, because other tests share
-//! the real broker.
+//! Brokers that cannot be reached. Other tests share the real broker, so outages are made on librdkafka's mock
+//! cluster or on a broker of the test's own.
 
 use std::net::TcpListener;
 
 use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::mocking::MockCluster;
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
+use rustix::process::Signal;
+use xtask::kafka::{Broker, Distribution};
 
-use super::{RUN, numbered, sorted_numbers, stop, topology};
-use crate::support::PATIENCE;
+use super::{RUN, answer, numbered, sorted_numbers, stop, topology};
+use crate::support::{PATIENCE, Scratch};
 
-#[test]
-fn an_unreachable_broker_is_named_and_the_client_keeps_quiet() {
+/// One topology that reads, and one that writes, where nothing listens; and that address.
+fn unreachable() -> ([Scratch; 2], String) {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let (kafka, file) =
         (format!("type: kafka, brokers: '{closed}', topic: a"), "type: file, path: '-'".to_owned());
-    for (spout, sink) in [(&kafka, &file), (&file, &kafka)] {
-        let scratch = topology(&format!(
-            "spouts: {{in: {{{spout}, format: lines}}}}\nsinks: {{out: {{{sink}, from: in}}}}"
-        ));
-        let run =
-            scratch.run(&RUN).exits_with(1).says(&format!("cannot reach Kafka at {closed}")).says("refused");
+    let both = [(&kafka, &file), (&file, &kafka)].map(|(spout, sink)| {
+        topology(&format!("spouts: {{in: {{{spout}, format: lines}}}}\nsinks: {{out: {{{sink}, from: in}}}}"))
+    });
+    (both, closed.to_string())
+}
+
+#[test]
+fn k7_an_unreachable_broker_is_named_once_and_waited_for_until_a_signal() {
+    let (both, closed) = unreachable();
+    for mut running in both.each_ref().map(|scratch| scratch.spawn(&RUN)) {
+        running.wait_until("it names the broker", |it| it.stderr().contains("Trying again"));
+        running.signal(Signal::TERM);
+        let run = running.wait().exits_with(1).says(&format!("cannot reach Kafka at {closed}"));
         assert_eq!(run.stderr.matches("refused").count(), 1, "{}", run.stderr);
     }
+}
+
+#[test]
+#[ignore = "needs Kafka: run cargo xtask test"]
+fn k7_a_real_broker_that_is_down_at_the_start_and_killed_under_load_loses_nothing() {
+    let distribution = Distribution::fetch().unwrap();
+    let mut broker = Broker::start_temporary(&distribution).unwrap();
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", broker.address());
+    let admin: AdminClient<_> = config.create().unwrap();
+    let topic = NewTopic::new("in", 3, TopicReplication::Fixed(1));
+    assert!(answer(admin.create_topics([&topic], &AdminOptions::new())).unwrap()[0].is_ok());
+    let producer: ThreadedProducer<DefaultProducerContext> =
+        config.set("enable.idempotence", "true").set("reconnect.backoff.max.ms", "500").create().unwrap();
+    let mut sent = 0;
+    let mut send = |count: i64| {
+        for value in numbered(sent..sent + count) {
+            producer.send(BaseRecord::to("in").key(&value).payload(&value)).unwrap();
+        }
+        sent += count;
+        sent
+    };
+    send(1000);
+    producer.flush(PATIENCE).unwrap();
+
+    broker.kill();
+    let scratch = topology(&format!(
+        "spouts: {{in: {{type: kafka, brokers: '{}', topic: in, fields: {{n: int64}}}}}}
+sinks: {{out: {{type: file, from: in, path: out.jsonl}}}}",
+        broker.address()
+    ));
+    let copied = || scratch.lines_so_far("out.jsonl").lines().count() as i64;
+    let mut running = scratch.spawn(&["run", "topology.yaml", "--state-dir", "state"]);
+    running.wait_until("it names the broker", |it| it.stderr().contains("cannot reach Kafka"));
+    broker.restart(&distribution).unwrap();
+    running.wait_until("the backlog is copied", |_| copied() >= 1000);
+    running.wait_until("it is copying under load", |_| send(5) > 0 && copied() >= 2000);
+
+    send(5000);
+    broker.kill();
+    let total = send(1000);
+    running.wait_until("it raises an alarm", |it| it.stderr().contains("the stream waits"));
+    broker.restart(&distribution).unwrap();
+    producer.flush(PATIENCE).unwrap();
+    running.wait_until("all is copied", |it| copied() >= total && it.stderr().contains("answers again"));
+    stop(running);
+    assert!(sorted_numbers(&scratch.rows("out.jsonl")) == Vec::from_iter(0..total));
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn expect_numbers(
 }
 
 /// Whether the group has committed the end of every partition.
-fn is_committed(topic: &Topic, group: &str) -> bool {
+pub fn is_committed(topic: &Topic, group: &str) -> bool {
     let ends = topic.end_offsets().unwrap();
     let consumer: BaseConsumer = client_config().set("group.id", group).create().unwrap();
     let mut partitions = TopicPartitionList::new();
@@ -56,7 +56,7 @@ fn is_committed(topic: &Topic, group: &str) -> bool {
     committed.elements().iter().all(|it| it.offset() == Offset::Offset(ends[it.partition() as usize]))
 }
 
-fn send_all(producer: &BaseProducer, topic: &Topic, values: impl Iterator<Item = String>) {
+pub fn send_all(producer: &BaseProducer, topic: &Topic, values: impl Iterator<Item = String>) {
     for value in values {
         producer.send(BaseRecord::<(), _>::to(&topic.name).partition(0).payload(&value)).unwrap();
     }
@@ -109,7 +109,7 @@ fn a_record_may_be_a_row_with_no_header() {
 
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
-fn aborted_records_are_hidden_and_markers_count_as_caught_up() {
+fn k1_aborted_records_are_hidden_and_markers_count_as_caught_up() {
     let topic = Topic::fresh("transactions", 1);
     let producer: BaseProducer = client_config().set("transactional.id", &topic.name).create().unwrap();
     producer.init_transactions(PATIENCE).unwrap();
@@ -141,7 +141,7 @@ fn aborted_records_are_hidden_and_markers_count_as_caught_up() {
 
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
-fn offsets_advance_in_the_default_group_when_every_record_is_filtered_out() {
+fn k2_offsets_advance_in_the_default_group_when_every_record_is_filtered_out() {
     let topic = Topic::fresh("filtered", 3);
     let scratch = topology(&format!(
         "spouts: {{in: {{{}, fields: {{n: int64}}}}}}
@@ -177,7 +177,7 @@ fn latest_skips_what_was_there_and_group_goes_on_where_a_run_stopped() {
 
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
-fn an_expired_offset_stops_the_run_and_says_how_much_is_gone() {
+fn k3_an_expired_group_offset_stops_the_run_and_says_how_much_is_gone() {
     let topic = Topic::fresh("expired", 1);
     topic.produce(numbered(0..10));
     let scratch = copying(&topic, ", start: group");
@@ -194,7 +194,7 @@ fn an_expired_offset_stops_the_run_and_says_how_much_is_gone() {
 
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
-fn added_partitions_are_read_from_their_start() {
+fn k4_added_partitions_are_read_from_their_start() {
     let topic = Topic::fresh("growing", 1);
     let scratch = copying(&topic, ", start: latest");
     let mut running = scratch.spawn(&RUN);
@@ -216,7 +216,7 @@ fn added_partitions_are_read_from_their_start() {
 
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
-fn every_compression_codec_is_read() {
+fn k6_every_compression_codec_is_read() {
     let topic = Topic::fresh("compressed", 1);
     for (codec, first) in ["gzip", "snappy", "lz4", "zstd"].into_iter().zip((0..).step_by(1000)) {
         let producer =

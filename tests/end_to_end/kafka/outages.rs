@@ -36,6 +36,15 @@ fn k7_an_unreachable_broker_is_named_once_and_waited_for_until_a_signal() {
 }
 
 #[test]
+fn k7_the_wait_for_a_broker_ends_with_the_duration() {
+    let (both, closed) = unreachable();
+    let flags = ["run", "topology.yaml", "--state-dir", "state", "--duration", "1s"];
+    for running in both.each_ref().map(|scratch| scratch.spawn(&flags)) {
+        running.wait().exits_with(1).says(&format!("cannot reach Kafka at {closed}"));
+    }
+}
+
+#[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
 fn k7_a_real_broker_that_is_down_at_the_start_and_killed_under_load_loses_nothing() {
     let distribution = Distribution::fetch().unwrap();

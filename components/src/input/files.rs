@@ -54,9 +54,9 @@ impl FileChunks {
         mut bookkeeper: Option<Bookkeeper>,
         warn: impl Fn(&str) + Send + 'static,
     ) -> Result<Self, Failure> {
-        let first = files.first().ok_or_else(|| Failure::new("no file matches"))?.path.as_deref();
-        let is_pipe = sources::is_pipe(first);
-        let follow = follow && !is_pipe && first.is_some();
+        let first = files.first().map(|file| file.path.as_deref());
+        let is_pipe = first.is_some_and(sources::is_pipe);
+        let follow = follow && !is_pipe && first.flatten().is_some();
         let mut tasks = match &mut bookkeeper {
             Some(bookkeeper) => bookkeeper.tasks(files, follow, &places)?,
             None => files.into_iter().map(|file| Task { file, mark: None }).collect(),

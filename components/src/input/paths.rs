@@ -7,7 +7,7 @@ use orientstream_spec::manifest::PathSetting;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::sources::is_pipe;
-use crate::plan::Site;
+use crate::plan::{Checkpoints, Site};
 
 const MAX_FILES: usize = 100_000;
 const AS_A_SHELL: MatchOptions =
@@ -89,7 +89,7 @@ impl Glob {
             }
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        if files.is_empty() { Err("no file matches it".to_owned()) } else { Ok(files) }
+        Ok(files)
     }
 }
 
@@ -118,6 +118,12 @@ pub fn find_files(site: &mut Site, written: &PathSetting) -> (Vec<InputFile>, bo
             let folder = path.ancestors().nth(pattern.iter().count()).unwrap_or(Path::new(""));
             let glob = Glob { folder: folder.to_owned(), pattern: compiled };
             let files = if site.options.check_only { Ok(Vec::new()) } else { glob.expand() };
+            // The files that an earlier run finished may have been cleared away.
+            let may_be_empty = site.options.check_only || site.options.checkpoints == Checkpoints::Stored;
+            let files = files.and_then(|files| match files.is_empty() && !may_be_empty {
+                true => Err("no file matches it".to_owned()),
+                false => Ok(files),
+            });
             let paths = files.iter().flatten().filter_map(|file| file.path.clone()).collect();
             site.reads_glob(glob, paths, written.place);
             files

@@ -201,10 +201,12 @@ fn a_topic_that_was_created_again_is_not_taken_for_the_old_one() {
     let topic = Topic::fresh("reborn", 1);
     topic.produce(numbered(0..10));
     let (scratch, name) = (topology(&components(&topic, "")), topic.name.clone());
-    expect(scratch.spawn(&RESUME), 0..10);
+    let mut running = scratch.spawn(&RESUME);
+    running.wait_until("the end is committed", |_| is_committed(&topic, &name));
 
     drop(topic);
     let topic = Topic::named(&name, 1);
+    running.wait().exits_with(1).says("--drop-state in");
     topic.produce(numbered(10..40));
     scratch.run(&RESUME).exits_with(1).says("deleted and created again").says("--drop-state in");
     expect(scratch.spawn(&DROP), 10..40);

@@ -37,6 +37,8 @@ fn a_file_that_goes_while_half_read_is_named() {
     fs::remove_file(scratch.path("a.csv")).unwrap();
     assert_refused(resume(&scratch, &keys), "as far as a.csv:2, and that file is gone");
     assert_eq!(ids(resume_dropping(&scratch, &keys)), [3]);
+    fs::remove_file(scratch.path("b.csv")).unwrap();
+    assert!(ids(resume(&scratch, &keys)).is_empty());
 }
 
 #[test]

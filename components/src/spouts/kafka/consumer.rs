@@ -14,6 +14,7 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::Offsets;
+use super::closing::Closing;
 use crate::kafka::{OPEN_TIMEOUT, Topic};
 
 /// The client keeps a few hundred bytes beside each record, which its limit in bytes leaves out.
@@ -151,7 +152,7 @@ pub enum Event<'a> {
 
 /// Messages that have been taken from the client in one call, and are handed out one by one.
 pub struct Fetched {
-    consumer: Arc<Consumer>,
+    consumer: Arc<Closing<Consumer>>,
     /// Those from `next` on are alive and ours.
     messages: Vec<*mut native::rd_kafka_message_t>,
     next: usize,
@@ -161,7 +162,7 @@ pub struct Fetched {
 unsafe impl Send for Fetched {}
 
 impl Fetched {
-    pub fn new(consumer: Arc<Consumer>) -> Self {
+    pub fn new(consumer: Arc<Closing<Consumer>>) -> Self {
         Self { consumer, messages: Vec::new(), next: 0 }
     }
 

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::Offsets;
+use super::closing::Closing;
 use super::consumer::Consumer;
 use super::ledger::Ledger;
 
@@ -17,7 +18,7 @@ const RENEWAL_PERIOD: Duration = Duration::from_secs(600);
 const NULLS_WARNING_PERIOD: Duration = Duration::from_secs(60);
 
 pub struct KafkaInlet {
-    pub consumer: Arc<Consumer>,
+    pub consumer: Arc<Closing<Consumer>>,
     pub ledger: Arc<Mutex<Ledger>>,
     pub context: Context,
     group: String,
@@ -36,7 +37,12 @@ struct Commits {
 }
 
 impl KafkaInlet {
-    pub fn new(consumer: Arc<Consumer>, ledger: Arc<Mutex<Ledger>>, group: String, context: Context) -> Self {
+    pub fn new(
+        consumer: Arc<Closing<Consumer>>,
+        ledger: Arc<Mutex<Ledger>>,
+        group: String,
+        context: Context,
+    ) -> Self {
         Self { consumer, ledger, context, group, commits: Mutex::default(), nulls_told: Mutex::default() }
     }
 

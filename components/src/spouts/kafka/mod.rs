@@ -1,6 +1,7 @@
 //! The Kafka spout. The reader cuts blocks, the watcher follows the partitions' ends, and the ledger
 //! between them knows what is waiting and since when.
 
+mod closing;
 mod consumer;
 mod inlet;
 mod ledger;

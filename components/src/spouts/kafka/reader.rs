@@ -13,6 +13,7 @@ use rdkafka::Offset;
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::Offsets;
+use super::closing::Closing;
 use super::consumer::{Consumer, Event, Fetched};
 use super::inlet::KafkaInlet;
 use super::ledger::Ledger;
@@ -36,7 +37,7 @@ pub struct Reader {
     fetched: Fetched,
     cursors: Vec<Cursor>,
     inlet: Arc<KafkaInlet>,
-    probe: Arc<Probe>,
+    probe: Arc<Closing<Probe>>,
     places: Places,
     pub detail: Detail,
     /// The rows of the last block, as a guess at the next.
@@ -73,11 +74,11 @@ impl Reader {
     pub fn open(topic: Topic, group: String, start: Start, opening: &Opening) -> Result<Self, Failure> {
         let context = opening.context;
         let (probe, layout) = Probe::open(&topic, context)?;
-        let consumer = Arc::new(Consumer::new(&topic, &group, buffer_bytes(context))?);
+        let consumer = Arc::new(Closing::new(Consumer::new(&topic, &group, buffer_bytes(context))?));
         let Starting { partitions, detail } = start.find(&probe, &consumer, layout.partitions, context)?;
         let mut ledger = Ledger::new(layout.brokers, Instant::now());
         partitions.into_iter().for_each(|(next, end)| ledger.add_partition(next, end));
-        let (probe, ledger) = (Arc::new(probe), Arc::new(Mutex::new(ledger)));
+        let (probe, ledger) = (Arc::new(Closing::new(probe)), Arc::new(Mutex::new(ledger)));
         let mut reader = Self {
             _watcher: Watcher::start(probe.clone(), detail.topic_id, ledger.clone(), context)?,
             fetched: Fetched::new(consumer.clone()),

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rdkafka::Offset;
 use rdkafka::error::KafkaResult;
 
+use super::closing::Closing;
 use super::ledger::Ledger;
 use super::topic_id::{TopicId, topic_id};
 use crate::alarm::{Alarm, Wait};
@@ -28,7 +29,7 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn start(
-        probe: Arc<Probe>,
+        probe: Arc<Closing<Probe>>,
         id: Option<TopicId>,
         ledger: Arc<Mutex<Ledger>>,
         context: &Context,

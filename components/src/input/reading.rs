@@ -216,6 +216,10 @@ impl Reading {
                 self.chunk_offset -= rows.held_bytes() as u64;
                 rows.cut(lines.cut(text, known, ended), ended, warn)?
             }
+            // The next byte says whether this CR ends a line, which must be counted.
+            Cutter::Documents(_) if self.transcoder.cr_ends_lines.is_none() && text.ends_with(b"\r") => {
+                return Ok(Chunk::Pending);
+            }
             Cutter::Documents(documents) => {
                 let records = documents.cut(text, ended);
                 if ended && documents.is_in_array() {

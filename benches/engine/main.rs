@@ -1,11 +1,13 @@
 //! Measures the engine against its targets. `docs/testing.md` says what each figure means.
 
+mod checkpoints;
 mod cpu_time;
 mod idle;
 mod lookup;
 mod overload;
 mod plain_loops;
 mod redeploy;
+mod soak;
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest")]
 #[path = "../../tests/end_to_end/support/mod.rs"]
 mod support;
@@ -27,16 +29,23 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("workloads", workloads::run),
     ("sliding", workloads::sliding),
     ("redeploy", redeploy::run),
+    ("checkpoints", checkpoints::throughput),
+    ("restart", checkpoints::restart),
+    ("memory-limit", checkpoints::memory_limit),
+    ("soak", soak::run),
     ("overload", overload::run),
     ("idle", idle::run),
     ("lookup", lookup::run),
 ];
 
+/// These take long, so they run only when they are named.
+const LONG: &[&str] = &["soak"];
+
 /// Runs the benchmarks, and exits with 1 if a target is missed at full size.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
-    /// The benchmarks to run. By default, all.
+    /// The benchmarks to run. By default, all but the long ones.
     #[arg(value_parser = Vec::from_iter(BENCHMARKS.iter().map(|(name, _)| *name)))]
     names: Vec<String>,
     /// Multiplies sizes and durations, for a quick look. Targets are judged only at 1.
@@ -81,7 +90,7 @@ fn run(Arguments { names, scale, .. }: Arguments) -> ExitCode {
     let judged = scale == Scale(1.0);
     let mut figures = Vec::new();
     for (name, benchmark) in BENCHMARKS {
-        if names.is_empty() || names.iter().any(|chosen| chosen == name) {
+        if names.is_empty() && !LONG.contains(name) || names.iter().any(|chosen| chosen == name) {
             eprintln!("Running {name}");
             figures.extend(benchmark(scale).into_iter().map(|figure| (*name, figure)));
         }

@@ -12,20 +12,22 @@ use crate::table::Figure;
 use crate::{Scale, manifest};
 
 const MOST_PAUSE_MS: f64 = 100.0;
+const SETTLING_SAMPLES: usize = 5;
 const BETWEEN_REDEPLOYS: Duration = Duration::from_millis(250);
 
 pub fn run(scale: Scale) -> Vec<Figure> {
-    let (keys, redeploys) = (scale.of(100_000), scale.of(20) as u32);
+    let (keys, redeploys) = (scale.of(10_000_000), scale.of(20) as u32);
     let scratch = Scratch::new();
     let output = scratch.path("counts.jsonl");
-    let set = [("keys", &*keys.to_string()), ("output", &output.to_string_lossy())];
-    let topology = in_process::start(manifest("many-keys.yaml"), &set);
+    let filling = format!("{}ms", keys.div_ceil(1000));
+    let set = [("keys", &*keys.to_string()), ("filling", &filling), ("output", &output.to_string_lossy())];
+    let topology = in_process::resume(manifest("many-keys.yaml"), &set, &scratch.path("state"));
     let mut handle = topology.handle();
-    // Ids count up, so the last one's row shows that every key is held.
-    let last_key = format!(r#"{{"id":{},"#, keys - 1);
-    while !scratch.lines_so_far("counts.jsonl").contains(&last_key) {
-        handle.sample().expect("the generator is endless");
+    // Ids count up and only a second count is put out, so any output shows that every key is held.
+    while scratch.lines_so_far("counts.jsonl").is_empty() {
+        handle.sample().expect("the generator goes on");
     }
+    (0..SETTLING_SAMPLES).for_each(|_| _ = handle.sample());
 
     let (quiet_gap, ()) = longest_gap_ms(&output, || thread::sleep(BETWEEN_REDEPLOYS * redeploys));
     let (gap, pause) = longest_gap_ms(&output, || {
@@ -39,8 +41,9 @@ pub fn run(scale: Scale) -> Vec<Figure> {
 
     handle.stop(Ending::Stopped);
     let outcome = topology.wait();
-    let counted: i64 = counts(&scratch.rows("counts.jsonl"), &["id"], "count").values().sum();
-    assert_eq!((outcome.failure, counted as u64), (None, outcome.records_in));
+    let counted: i64 =
+        counts(&scratch.rows("counts.jsonl"), &["id"], "count").values().map(|count| count - 1).sum();
+    assert_eq!((outcome.failure, keys + counted as u64), (None, outcome.records_in));
     vec![
         Figure::new("state", keys as f64, "keys"),
         Figure::new(format!("longest `pause_ms` of {redeploys}"), pause, "ms").under(MOST_PAUSE_MS),

@@ -4,6 +4,7 @@ mod cache;
 pub mod cargo;
 pub mod duckdb;
 pub mod kafka;
+pub mod moto;
 pub mod process;
 pub mod system;
 

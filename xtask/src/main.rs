@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use xtask::kafka::{self, Broker, Distribution};
-use xtask::{Result, cargo, duckdb, process, system};
+use xtask::{Result, cargo, duckdb, moto, process, system};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
@@ -53,12 +53,13 @@ fn test(filters: &[&str]) -> Result<()> {
     system::ensure(system::BUILD_TOOLS)?;
     let distribution = Distribution::fetch()?;
     let duckdb = duckdb::fetch()?;
+    let moto = moto::fetch()?;
     process::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
     process::run(&mut cargo::command(&["clippy", "--all-targets", "--", "-D", "warnings"]))?;
     process::run(&mut cargo::command(&["test", "--no-run"]))?;
     let broker = Broker::start_temporary(&distribution)?;
     let mut tests = cargo::command(&["test", "--no-fail-fast", "--", "--include-ignored"]);
-    tests.env(duckdb::VARIABLE, duckdb);
+    tests.env(duckdb::VARIABLE, duckdb).env(moto::VARIABLE, moto);
     process::run(tests.args(filters).env("ORIENTSTREAM_TEST_BROKERS", broker.address()))
 }
 

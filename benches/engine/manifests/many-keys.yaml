@@ -3,8 +3,12 @@ version: 1
 name: many-keys
 
 params:
-  keys: 100000
+  keys: 10000000
+  filling: 10s
   output: counts.jsonl
+
+# Under exactly once, output comes only with each commit, which would hide a pause.
+guarantee: at_least_once
 
 slo:
   latency: 50ms
@@ -14,7 +18,9 @@ spouts:
     type: generator
     dataset: ids
     keys: ${keys}
-    rate: 50000/s
+    rate:
+      - {for: "${filling}", at: 1000000/s}
+      - {for: 1h, at: 50000/s}
 
 bolts:
   counts:
@@ -24,9 +30,13 @@ bolts:
     compute:
       count: count(*)
     parallelism: {max: 8}
+  again:
+    type: filter
+    from: counts
+    where: count > 1
 
 sinks:
   out:
     type: file
-    from: counts
+    from: again
     path: ${output}

@@ -4,18 +4,34 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orientstream_components::{Options, load};
-use orientstream_runtime::{Handle, Topology};
+use orientstream_components::{Checkpoints, Options, load};
+use orientstream_runtime::{Handle, Plan, Resume, StateLocation, StateStore, Topology};
 use orientstream_spec::{Configuration, Tunable};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 #[track_caller]
 pub fn start(manifest: impl AsRef<Path>, set: &[(&str, &str)]) -> Topology {
+    Topology::start(plan(manifest.as_ref(), set, Checkpoints::NotKept), Arc::new(print)).unwrap()
+}
+
+/// Like [`start`], with checkpoints in `folder`.
+#[track_caller]
+pub fn resume(manifest: impl AsRef<Path>, set: &[(&str, &str)], folder: &Path) -> Topology {
+    let mut store = StateStore::open(&StateLocation::Folder(folder.to_owned()), false).unwrap();
+    let plan = plan(manifest.as_ref(), set, Checkpoints::Stored);
+    Topology::resume(plan, Arc::new(print), &mut store, &Resume::default()).unwrap()
+}
+
+#[track_caller]
+fn plan(manifest: &Path, set: &[(&str, &str)], checkpoints: Checkpoints) -> Plan {
     let set = set.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    let loaded = load(manifest.as_ref(), &Options { set, ..Options::default() });
-    let plan = loaded.unwrap_or_else(|rejected| panic!("{rejected}")).plan;
-    Topology::start(plan, Arc::new(|notice: &str| eprintln!("{notice}"))).unwrap()
+    let loaded = load(manifest, &Options { set, checkpoints, ..Options::default() });
+    loaded.unwrap_or_else(|rejected| panic!("{rejected}")).plan
+}
+
+fn print(notice: &str) {
+    eprintln!("{notice}");
 }
 
 /// Redeploys `times` times, at random moments, to random configurations within the manifest's bounds.

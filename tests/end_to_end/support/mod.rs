@@ -9,6 +9,7 @@ mod manifests;
 mod process;
 pub mod resuming;
 mod rows;
+pub mod s3;
 mod scratch;
 
 use std::time::{Duration, Instant};

@@ -1,0 +1,98 @@
+//! An edited manifest on stored state.
+
+use serde_json::json;
+
+use super::counting;
+use crate::support::{Scratch, counts};
+
+const TOTAL: (&str, &str) = (
+    "sinks:",
+    "  total: {type: aggregate, from: counts, compute: {all: sum(n)}}\n\
+     sinks:\n  totals: {type: file, from: total, path: totals.jsonl}",
+);
+
+fn after_a_run(edits: &[(&str, &str)]) -> Scratch {
+    let scratch = counting(edits);
+    scratch.add_keys(100);
+    scratch.resume(&[]).succeeds();
+    scratch.add_keys(50);
+    scratch
+}
+
+#[test]
+fn harmless_edits_resume_and_a_new_component_starts_empty() {
+    let scratch = after_a_run(&[]);
+    scratch.edit(&[
+        ("[line],", "[line], parallelism: 3,"),
+        (
+            TOTAL.0,
+            &TOTAL.1.replace("from: counts, compute: {all: sum(n)}", "from: in, compute: {all: count(*)}"),
+        ),
+        ("spouts:", "slo: {latency: 5s}\nspouts:"),
+    ]);
+    scratch.resume(&["--drop-state", "counts"]).succeeds();
+    scratch.assert_counted_once();
+    assert_eq!(scratch.rows("totals.jsonl").last(), Some(&json!({"all": 50})));
+}
+
+#[test]
+fn a_changed_aggregate_is_named_and_goes_on_only_when_told_to_drop_its_state() {
+    let scratch = after_a_run(&[]);
+    let before = scratch.read("out.jsonl");
+    scratch.edit(&[("count(*)", "sum(2)")]);
+    scratch.resume(&[]).exits_with(2).says("`counts`: its ").says("pass `--drop-state counts`");
+    scratch.resume(&["--drop-state", "in"]).exits_with(2).says("`counts`: its ");
+    scratch.resume(&["--drop-state", "cuonts"]).exits_with(2).says("names `cuonts`");
+    assert_eq!(scratch.read("out.jsonl"), before);
+
+    scratch.resume(&["--drop-state", "counts"]).succeeds().says("`counts`: its state is dropped");
+    scratch.add_keys(1);
+    scratch.resume(&[]).succeeds();
+    let found = counts(&scratch.rows("out.jsonl"), &["line"], "n");
+    assert_eq!(["key-number-0", "key-number-1", "key-number-99"].map(|key| found[key]), [4, 2, 1]);
+}
+
+#[test]
+fn a_renamed_component_does_not_lose_its_state_unasked() {
+    let scratch = after_a_run(&[]);
+    scratch.edit(&[("counts", "tally")]);
+    scratch.resume(&[]).exits_with(2).says("`counts`: it is no longer in the manifest");
+    scratch.resume(&["--drop-state", "counts"]).succeeds();
+}
+
+#[test]
+fn the_reader_of_an_updating_stream_and_its_source_start_afresh_only_together() {
+    let scratch = after_a_run(&[]);
+    scratch.edit(&[TOTAL]);
+    scratch.resume(&[]).exits_with(2).says("`counts`: ");
+
+    let scratch = after_a_run(&[TOTAL]);
+    scratch.edit(&[TOTAL, ("count(*)", "sum(2)")]);
+    scratch.resume(&["--drop-state", "counts"]).exits_with(2).says("--drop-state counts --drop-state total");
+    scratch.resume(&["--drop-state", "counts", "--drop-state", "total"]).succeeds();
+    assert_eq!(scratch.rows("totals.jsonl").last(), Some(&json!({"all": 100})));
+}
+
+#[test]
+fn a_sink_may_change_after_a_clean_stop_but_not_while_its_output_is_in_doubt() {
+    let moved = [("out.jsonl", "other.jsonl")];
+    let scratch = after_a_run(&[]);
+    scratch.edit(&moved);
+    scratch.resume(&[]).succeeds();
+    assert_eq!(scratch.rows("other.jsonl").len(), 50);
+
+    let scratch = after_a_run(&[]);
+    assert!(scratch.spawn_with_fault(&super::RUN, "kill:published:2").wait_unless_killed().is_none());
+    scratch.edit(&moved);
+    scratch.resume(&[]).exits_with(2).says("`out`: ").says("before its output was known to be complete");
+}
+
+#[test]
+fn another_topology_or_other_key_groups_are_refused() {
+    let scratch = after_a_run(&[]);
+    scratch.edit(&[("spouts:", "key_groups: 64\nspouts:")]);
+    scratch.resume(&[]).exits_with(2).says("Write `key_groups: 128`");
+    scratch.edit(&[]);
+    scratch.write("m.yaml", scratch.read("m.yaml").replace("name: test", "name: other"));
+    scratch.resume(&[]).exits_with(2).says("that of the topology `test`");
+}

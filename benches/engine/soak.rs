@@ -26,7 +26,8 @@ pub fn run(scale: Scale) -> Vec<Figure> {
         "--state-dir=state",
         "--report=report.json",
     ]);
-    let (process, started, mut readings) = (format!("/proc/{}", running.pid().as_raw_nonzero()), Instant::now(), Vec::new());
+    let (process, started, mut readings) =
+        (format!("/proc/{}", running.pid().as_raw_nonzero()), Instant::now(), Vec::new());
     while started.elapsed().as_secs() < seconds && !running.has_ended() {
         readings.extend(read(Path::new(&process), &scratch.path("state/checkpoints")));
         std::thread::sleep(PERIOD);

@@ -2,7 +2,7 @@
 
 use orientstream_runtime::{Body, Context, Facet, Failure, Input, Operator, StateShape};
 use orientstream_spec::Bounds;
-use orientstream_spec::manifest::{Problems, Secrets, Section};
+use orientstream_spec::manifest::{Manifest, Problems, Section};
 
 use super::files::Files;
 use super::guarantee::Guarantees;
@@ -75,33 +75,23 @@ impl Graph {
         wanted
     }
 
-    /// For each stage, the nearest ones with state whose updating streams reach it.
-    fn updated_by(&self) -> Vec<Vec<usize>> {
-        let mut all: Vec<Vec<usize>> = Vec::new();
-        for Planned { stage, .. } in &self.stages {
-            let updating = stage.feeds.iter().filter(|feed| feed.stream.shape.key.is_some());
-            let sources = updating.flat_map(|feed| match feed.stream.stage {
-                source if self.stages[source].stage.stateful => vec![source],
-                source => all[source].clone(),
-            });
-            all.push(sources.collect());
-        }
-        all
-    }
-
-    pub fn into_operators(self, secrets: &Secrets, log: &LogFile, places: &Places) -> Vec<Operator> {
-        let (wanted, mut updated_by) = (self.wanted(), self.updated_by().into_iter());
+    pub fn into_operators(self, manifest: &Manifest, log: &LogFile, places: &Places) -> Vec<Operator> {
+        let (wanted, mut updates, secrets) = (self.wanted(), self.updates().into_iter(), &manifest.secrets);
         let late_log = log.beside("late-records.jsonl");
         let operator =
             |(Planned { id, component, section, bounds, stage, .. }, wanted): (Planned, Wanted)| {
-                let follows = updated_by.next().filter(|_| stage.stateful).unwrap_or_default();
+                let updates = updates.next().filter(|_| stage.stateful).unwrap_or_default();
                 let facet = |(name, value): (&str, String)| Facet {
                     name: name.to_owned(),
                     value: secrets.mask(&value),
                 };
                 let state = stage.facets.map(|facets| StateShape {
-                    facets: facets(&wanted).into_iter().map(facet).collect(),
-                    follows,
+                    facets: facets(&wanted)
+                        .into_iter()
+                        .chain(updates.facet(&manifest.components))
+                        .map(facet)
+                        .collect(),
+                    follows: updates.sources,
                 });
                 let (places, secrets, log, late_log) =
                     (places.clone(), secrets.clone(), log.clone(), late_log.clone());

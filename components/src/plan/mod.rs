@@ -7,6 +7,7 @@ mod guarantee;
 mod labels;
 mod site;
 mod stage;
+mod updates;
 mod wiring;
 
 use std::fmt;
@@ -163,7 +164,7 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
         checkpoint_interval: policy.checkpoint_interval().map(|interval| interval.value),
         decider: graph.guarantees.deciding.decider(policy.checkpoint_interval().map(|it| it.value)),
         shared_state: Some(Arc::new(places.clone())),
-        operators: graph.into_operators(&manifest.secrets, &log, &places),
+        operators: graph.into_operators(&manifest, &log, &places),
     };
     explanation.note_checkpoints(&plan);
     Ok(Loaded { plan, explanation, secrets: manifest.secrets })

@@ -8,7 +8,7 @@ fn it_stops_naming_the_bolt_and_resumes_under_a_higher_limit() {
     let edits = |limit| {
         [
             ("threads: 2", limit),
-            ("bolts:", "bolts:\n  long: {type: select, from: in, fields: {line: \"repeat(line, 200)\"}}"),
+            ("bolts:", "bolts:\n  long: {type: select, from: in, compute: {line: \"repeat(line, 200)\"}}"),
             ("from: in, group_by", "from: long, group_by"),
             ("type: file, from: counts, path: out.jsonl", "type: count, from: counts"),
         ]

@@ -74,6 +74,20 @@ fn the_reader_of_an_updating_stream_and_its_source_start_afresh_only_together() 
 }
 
 #[test]
+fn a_filter_on_updates_cannot_change_under_the_aggregate_that_reads_them() {
+    let filtered = |condition: &str| {
+        let filter = format!("  some: {{type: filter, from: counts, where: {condition}}}\n");
+        filter + &TOTAL.1.replace("from: counts", "from: some")
+    };
+    let scratch = after_a_run(&[(TOTAL.0, &filtered("n > 1"))]);
+    scratch.edit(&[(TOTAL.0, &filtered("n > 0"))]);
+    scratch.resume(&[]).exits_with(2).says("`total`: its source of updates changed");
+    scratch.edit(&[(TOTAL.0, &filtered("n>1, parallelism: 2"))]);
+    scratch.resume(&[]).succeeds();
+    assert_eq!(scratch.rows("totals.jsonl").last(), Some(&json!({"all": 100})));
+}
+
+#[test]
 fn a_sink_may_change_after_a_clean_stop_but_not_while_its_output_is_in_doubt() {
     let moved = [("out.jsonl", "other.jsonl")];
     let scratch = after_a_run(&[]);

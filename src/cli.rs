@@ -11,6 +11,7 @@ use orientstream_spec::manifest::{Node, Place, Problems, Setting};
 
 use crate::demo::Part;
 use crate::generate::GenerateArguments;
+use crate::offline::{EvaluateArguments, PredictArguments, TrainArguments};
 use crate::savepoint::SavepointCommand;
 
 /// A stream processor that sizes itself.
@@ -37,6 +38,12 @@ pub enum Command {
     /// Take, list or delete named copies of a topology's state
     #[command(subcommand)]
     Savepoint(SavepointCommand),
+    /// Learn to predict one column of a table from the others
+    Train(TrainArguments),
+    /// Add a model's predictions and their 90% intervals to a table
+    Predict(PredictArguments),
+    /// Measure how well a column of a table can be predicted
+    Evaluate(EvaluateArguments),
     /// Write a built-in data set to a file, standard output or a Kafka topic
     Generate(GenerateArguments),
 }

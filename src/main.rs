@@ -7,6 +7,7 @@ mod exit;
 mod generate;
 mod lessons;
 mod log;
+mod offline;
 mod report;
 mod restarts;
 mod run;
@@ -28,6 +29,9 @@ fn main() -> ExitCode {
         Command::Validate(manifest) => check::validate(&manifest, json),
         Command::Explain(manifest) => check::explain(&manifest, json),
         Command::Savepoint(command) => savepoint::savepoint(&command, json),
+        Command::Train(arguments) => offline::train(&arguments, json),
+        Command::Predict(arguments) => offline::predict(&arguments, json),
+        Command::Evaluate(arguments) => offline::evaluate(&arguments, json),
         Command::Generate(arguments) => generate::generate(&arguments, json),
     };
     outcome.map_or_else(|exit| exit.report(json), |()| ExitCode::SUCCESS)

@@ -3,6 +3,7 @@
 mod checkpoints;
 mod cpu_time;
 mod idle;
+mod learning;
 mod lookup;
 mod overload;
 mod plain_loops;
@@ -36,6 +37,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("overload", overload::run),
     ("idle", idle::run),
     ("lookup", lookup::run),
+    ("storm-tables", learning::storm),
+    ("flink-runs", learning::flink),
+    ("outliers", learning::outliers),
+    ("drift", learning::drift),
 ];
 
 /// These take long, so they run only when they are named.

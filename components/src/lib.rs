@@ -30,6 +30,8 @@ mod types;
 mod unsaved;
 mod windows;
 
+pub use formats::{DecimalMark, read_number};
+pub use input::{Sheet, SheetRow};
 pub use kafka::{Brokers, TopicName};
 pub use plan::{Checkpoints, Explanation, Loaded, Options, Rejected, load, load_bytes, read_manifest};
 pub use reference::reference;

@@ -3,7 +3,7 @@
 //! Learners cannot extrapolate, so the correction fades, and the interval widens, away from the samples.
 
 use crate::Interval;
-use crate::learners::{Edkr, Moments, Regressor};
+use crate::learners::{Edkr, Horizon, Moments, Regressor};
 use crate::neighbours::Neighbours;
 use crate::outliers::OutlierFilter;
 use crate::validity::is_measurement;
@@ -22,7 +22,7 @@ pub(crate) struct Correction {
     /// The standard deviation of the log ratio where there are no samples.
     prior_deviation: f64,
     ensemble: Edkr,
-    filter: OutlierFilter,
+    filter: OutlierFilter<Vec<f64>>,
     learned: Neighbours<()>,
     squared_error: Moments,
 }
@@ -33,7 +33,7 @@ impl Correction {
             negligible,
             prior_deviation,
             ensemble: Edkr::new(0),
-            filter: OutlierFilter::new(LEAST_OUTLIER),
+            filter: OutlierFilter::new(LEAST_OUTLIER, Horizon::Recent),
             learned: Neighbours::default(),
             squared_error: Moments::default(),
         }
@@ -45,7 +45,7 @@ impl Correction {
         }
         let ratio = ((measured + self.negligible) / (structural + self.negligible)).ln();
         let predicted = self.ensemble.predict_one(point).unwrap_or(0.0);
-        for (point, ratio) in self.filter.admit(point, ratio, predicted) {
+        for (point, ratio) in self.filter.admit(point.to_vec(), point, ratio, predicted).1 {
             self.squared_error.add((ratio - predicted).powi(2));
             self.ensemble.learn_one(&point, ratio);
             self.learned.insert(&point, ());

@@ -4,10 +4,12 @@
 //! it, and two classifiers veto candidates like those that have failed. Nothing here does I/O or reads a
 //! clock, and memory and time per sample are bounded.
 
+mod blend;
 mod classifier;
 mod correction;
 mod features;
 pub mod learners;
+mod model;
 mod neighbours;
 mod outliers;
 mod prediction;
@@ -18,6 +20,7 @@ mod structure;
 mod validity;
 
 pub use features::{ClusterLevel, DataLevel, Features, OperatorLevel, PlanLevel};
+pub use model::{Example, LARGEST_VALUE, Method, Model, Options, ThresholdClassifier, Verdict, Vote};
 pub use prediction::{Interval, Load, Prediction};
 pub use predictor::Predictor;
 pub use pressure::Pressure;

@@ -1,21 +1,40 @@
 //! A bounded set of points, each with a value, searched by distance.
 //!
 //! A steady load yields near copies without end. They replace each other, so that they cannot push out
-//! what was seen under other loads and configurations.
+//! what was seen under other loads and configurations. As published, it is instead a plain window, with
+//! each coordinate divided by its range.
 
-use linfa_nn::distance::L2Dist;
+use linfa_nn::distance::Distance;
 use linfa_nn::{LinearSearch, NearestNeighbour};
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::{ArrayView, ArrayView1, ArrayView2, Dimension};
+use serde::{Deserialize, Serialize};
+
+use crate::learners::Horizon;
 
 const MOST_POINTS: usize = 128;
+const MOST_POINTS_AS_PUBLISHED: usize = 1000;
 const MOST_COPIES: usize = 8;
 const COPY_DISTANCE: f64 = 0.15;
 
 /// Oldest first. Points are finite and of one length.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Neighbours<T> {
     coordinates: Vec<f64>,
     values: Vec<T>,
+    horizon: Horizon,
+    /// The least and the most of each coordinate.
+    ranges: Vec<(f64, f64)>,
+}
+
+/// Euclidean, with a factor for each coordinate.
+#[derive(Clone)]
+struct Scaled(Vec<f64>);
+
+impl Distance<f64> for Scaled {
+    fn distance<D: Dimension>(&self, a: ArrayView<f64, D>, b: ArrayView<f64, D>) -> f64 {
+        let gaps = a.iter().zip(&b).zip(&self.0).map(|((a, b), factor)| (a - b) * factor);
+        gaps.map(|gap| gap * gap).sum::<f64>().sqrt().min(f64::MAX)
+    }
 }
 
 fn distance(a: &[f64], b: &[f64]) -> f64 {
@@ -23,14 +42,24 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 }
 
 impl<T: Copy> Neighbours<T> {
+    pub fn within(horizon: Horizon) -> Self {
+        Self { coordinates: Vec::new(), values: Vec::new(), horizon, ranges: Vec::new() }
+    }
+
     pub fn insert(&mut self, point: &[f64], value: T) {
         let width = point.len();
+        self.ranges.resize(width, (f64::MAX, f64::MIN));
+        for ((least, most), x) in self.ranges.iter_mut().zip(point) {
+            (*least, *most) = (least.min(*x), most.max(*x));
+        }
         let copies: Vec<usize> = (0..self.values.len())
-            .filter(|&row| distance(self.row(row, width), point) < COPY_DISTANCE)
+            .filter(|&row| {
+                self.horizon == Horizon::Recent && distance(self.row(row, width), point) < COPY_DISTANCE
+            })
             .collect();
         let evicted = match copies.len() {
             MOST_COPIES.. => Some(copies[0]),
-            _ => (self.values.len() == MOST_POINTS).then_some(0),
+            _ => (self.values.len() == self.horizon.pick(MOST_POINTS, MOST_POINTS_AS_PUBLISHED)).then_some(0),
         };
         if let Some(row) = evicted {
             self.coordinates.drain(row * width..(row + 1) * width);
@@ -42,13 +71,21 @@ impl<T: Copy> Neighbours<T> {
 
     /// Up to `k` distances and values, nearest first.
     pub fn nearest(&self, point: &[f64], k: usize) -> Vec<(f64, T)> {
+        let by_range = |(least, most): &(f64, f64)| if most > least { 1.0 / (most - least) } else { 0.0 };
+        let metric =
+            Scaled(self.ranges.iter().map(|range| self.horizon.pick(1.0, by_range(range))).collect());
+        let point = ArrayView1::from(point);
         let search = || {
             let points = ArrayView2::from_shape((self.values.len(), point.len()), &self.coordinates).ok()?;
             // The set changes with every sample and is small, so building a tree would cost more.
-            let index = LinearSearch::new().from_batch(&points, L2Dist).ok()?;
-            let found = index.k_nearest(ArrayView1::from(point), k).ok()?;
-            let rows = found.into_iter().map(|(_, row)| row);
-            Some(rows.map(|row| (distance(self.row(row, point.len()), point), self.values[row])).collect())
+            let index = LinearSearch::new().from_batch(&points, metric.clone()).ok()?;
+            let found = index.k_nearest(point, k).ok()?;
+            Some(
+                found
+                    .into_iter()
+                    .map(|(other, row)| (metric.distance(other, point), self.values[row]))
+                    .collect(),
+            )
         };
         search().unwrap_or_default()
     }

@@ -4,35 +4,45 @@
 //! Otherwise it is an outlier. A new regime starts as outliers, so they are kept aside, and learned once
 //! a few in a row agree.
 
-use crate::learners::Moments;
+use serde::{Deserialize, Serialize};
+
+use crate::Verdict;
+use crate::learners::{Horizon, Moments};
 use crate::neighbours::Neighbours;
 
 const K: usize = 5;
 const AGREEING_OUTLIERS: usize = 3;
 
-type Example = (Vec<f64>, f64);
-
-#[derive(Debug)]
-pub(crate) struct OutlierFilter {
+/// `T` is whatever the caller needs in order to learn a sample later.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OutlierFilter<T> {
     /// A steady target has almost no spread, which would make outliers of ordinary noise.
     least_threshold: f64,
     target: Moments,
     mispredicted: Neighbours<bool>,
-    set_aside: Vec<Example>,
+    set_aside: Vec<(T, f64)>,
+    horizon: Horizon,
 }
 
-impl OutlierFilter {
-    pub fn new(least_threshold: f64) -> Self {
+impl<T> OutlierFilter<T> {
+    pub fn new(least_threshold: f64, horizon: Horizon) -> Self {
         Self {
             least_threshold,
             target: Moments::default(),
-            mispredicted: Neighbours::default(),
+            mispredicted: Neighbours::within(horizon),
             set_aside: Vec::new(),
+            horizon,
         }
     }
 
-    /// Returns the examples that may now be learned.
-    pub fn admit(&mut self, point: &[f64], target: f64, predicted: f64) -> Vec<Example> {
+    /// Also returns the samples that may now be learned.
+    pub fn admit(
+        &mut self,
+        sample: T,
+        point: &[f64],
+        target: f64,
+        predicted: f64,
+    ) -> (Verdict, Vec<(T, f64)>) {
         let threshold = self.target.variance.sqrt().max(self.least_threshold);
         let mispredicted = (target - predicted).abs() >= threshold;
         let outlier = mispredicted && {
@@ -41,12 +51,12 @@ impl OutlierFilter {
         };
         self.mispredicted.insert(point, mispredicted);
         self.set_aside.retain(|(_, earlier)| mispredicted && (earlier - target).abs() < threshold);
-        self.set_aside.push((point.to_vec(), target));
+        self.set_aside.push((sample, target));
         if outlier && self.set_aside.len() < AGREEING_OUTLIERS {
-            return Vec::new();
+            return (Verdict::Outlier, Vec::new());
         }
-        self.set_aside.iter().for_each(|(_, target)| self.target.add(*target));
-        std::mem::take(&mut self.set_aside)
+        self.set_aside.iter().for_each(|(_, target)| self.target.add_within(*target, self.horizon));
+        (if mispredicted { Verdict::Warning } else { Verdict::Normal }, std::mem::take(&mut self.set_aside))
     }
 }
 
@@ -56,9 +66,9 @@ mod tests {
 
     /// How many examples each of `targets` releases, after a long run of well predicted ones.
     fn admitted(targets: &[f64]) -> Vec<usize> {
-        let mut filter = OutlierFilter::new(0.2);
-        (0..30).for_each(|_| drop(filter.admit(&[1.0], 0.0, 0.0)));
-        targets.iter().map(|target| filter.admit(&[1.0], *target, 0.0).len()).collect()
+        let mut filter = OutlierFilter::new(0.2, Horizon::Recent);
+        (0..30).for_each(|_| drop(filter.admit((), &[1.0], 0.0, 0.0)));
+        targets.iter().map(|target| filter.admit((), &[1.0], *target, 0.0).1.len()).collect()
     }
 
     #[test]

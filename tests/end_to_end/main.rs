@@ -32,6 +32,7 @@ mod split;
 mod sql;
 mod stopping;
 pub mod support;
+mod training;
 mod windows;
 mod word_count;
 mod workloads;

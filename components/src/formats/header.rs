@@ -6,7 +6,7 @@ use super::cells::{RowEnd, Splitter, row_end};
 use super::scalars::quoted;
 use super::{Decoding, InputFormat, Layout, MAX_RECORD_BYTES, plt};
 
-const DELIMITERS: [u8; 4] = *b",\t;|";
+pub const DELIMITERS: [u8; 4] = *b",\t;|";
 const MAX_ROWS_SEARCHED: usize = 100;
 
 pub struct Found {
@@ -70,7 +70,7 @@ fn is_blank(line: &[u8]) -> bool {
 }
 
 /// Excel's `sep=;`.
-fn announced_delimiter(line: &[u8]) -> Option<u8> {
+pub fn announced_delimiter(line: &[u8]) -> Option<u8> {
     let (start, rest) = line.strip_prefix(b"\"").unwrap_or(line).split_at_checked(4)?;
     let (delimiter, rest) = rest.split_first()?;
     let is_all = is_blank(rest.strip_prefix(b"\"").unwrap_or(rest)) && !b"\"\r".contains(delimiter);
@@ -114,7 +114,7 @@ fn without_cr(row: &[u8]) -> &[u8] {
 }
 
 /// What `Placed At`, `placed-at` and `placed_at` have in common.
-fn essence(name: &str) -> String {
+pub fn essence(name: &str) -> String {
     let name = name.trim_start_matches(['\u{feff}', '#']).chars();
     name.filter(|it| !it.is_whitespace() && !"_-\"".contains(*it)).flat_map(char::to_lowercase).collect()
 }

@@ -24,16 +24,17 @@ mod text;
 use std::borrow::Cow;
 use std::fmt::Write;
 
-pub use cells::{RowEnd, row_end};
+pub use cells::{RowEnd, Splitter, row_end};
 pub use column::Column;
 pub use decode::{Decoding, InputFormat};
 pub use dialect::Dialect;
 pub use encode::{Encoder, OutputFormat, Row};
-pub use header::{Found, find_layout};
+pub use header::{DELIMITERS, Found, announced_delimiter, essence, find_layout};
 pub use json_reader::JsonReader;
 pub use json_writer::JsonWriter;
 pub use layout::{Layout, Layouts};
-pub use notation::Notation;
+pub use notation::{DecimalMark, Notation};
+pub use numbers::read as read_number;
 pub use table::load_table;
 pub use text::TextWriter;
 

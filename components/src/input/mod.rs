@@ -17,6 +17,7 @@ mod pipe;
 mod reading;
 mod rotation;
 mod rows;
+mod sheet;
 mod sources;
 mod transcode;
 
@@ -24,4 +25,5 @@ pub use bookmark::{Bookkeeper, Bookmark};
 pub use chunks::{Chunk, Chunks, Gathered, Unread};
 pub use files::{FileChunks, Warn, read_text};
 pub use paths::{Glob, InputFile, find_files, lasting_name};
+pub use sheet::{Sheet, SheetRow};
 pub use transcode::Encoding;

@@ -1,33 +1,56 @@
 //! EDKR: the four learners, each weighted by one minus its relative absolute error (RAE).
 //!
-//! Errors are those of predictions made before learning, and old ones fade.
+//! Errors are those of predictions made before learning. By default old ones fade.
 
-use super::{HoeffdingTree, Ibk, Moments, NaiveBayes, OzaBag, Regressor};
+use serde::{Deserialize, Serialize};
+
+use super::{HoeffdingTree, Horizon, Ibk, Moments, NaiveBayes, OzaBag, Regressor};
+use crate::Vote;
 
 const LEARNERS: usize = 4;
 const ERROR_KEPT: f64 = 0.98;
+const NAMES: [&str; LEARNERS] = ["nearest_neighbours", "naive_bayes", "hoeffding_tree", "oza_bagging"];
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Edkr {
-    learners: [Box<dyn Regressor>; LEARNERS],
+    learners: (Ibk, NaiveBayes, HoeffdingTree, OzaBag),
     errors: [f64; LEARNERS],
     /// The error of always predicting the mean, which is RAE's denominator.
     error_of_mean: f64,
     target: Moments,
+    horizon: Horizon,
 }
 
 impl Edkr {
     pub fn new(seed: u64) -> Self {
+        Self::within(Horizon::Recent, seed)
+    }
+
+    pub(crate) fn within(horizon: Horizon, seed: u64) -> Self {
         Self {
-            learners: [
-                Box::new(Ibk::default()),
-                Box::new(NaiveBayes::default()),
-                Box::new(HoeffdingTree::default()),
-                Box::new(OzaBag::new(seed)),
-            ],
+            learners: (
+                Ibk::within(horizon),
+                NaiveBayes::within(horizon),
+                HoeffdingTree::within(horizon),
+                OzaBag::within(horizon, seed),
+            ),
             errors: [0.0; LEARNERS],
             error_of_mean: 0.0,
             target: Moments::default(),
+            horizon,
         }
+    }
+
+    fn predictions(&self, features: &[f64]) -> [f64; LEARNERS] {
+        let (neighbours, bayes, tree, bag) = &self.learners;
+        let learners: [&dyn Regressor; LEARNERS] = [neighbours, bayes, tree, bag];
+        learners.map(|learner| learner.predict_one(features).unwrap_or(self.target.mean))
+    }
+
+    pub(crate) fn votes(&self, features: &[f64]) -> [Vote; LEARNERS] {
+        let weights = weights(self.errors.map(|error| error / self.error_of_mean.max(1e-12)));
+        let predictions = self.predictions(features);
+        std::array::from_fn(|at| Vote { learner: NAMES[at], weight: weights[at], predicted: predictions[at] })
     }
 }
 
@@ -46,22 +69,21 @@ fn weights(raes: [f64; LEARNERS]) -> [f64; LEARNERS] {
 impl Regressor for Edkr {
     fn learn_one(&mut self, features: &[f64], target: f64) {
         if self.target.weight > 0.0 {
-            self.error_of_mean = ERROR_KEPT * self.error_of_mean + (target - self.target.mean).abs();
-            for (learner, error) in self.learners.iter().zip(&mut self.errors) {
-                let predicted = learner.predict_one(features).unwrap_or(self.target.mean);
-                *error = ERROR_KEPT * *error + (target - predicted).abs();
+            let kept = self.horizon.pick(ERROR_KEPT, 1.0);
+            self.error_of_mean = kept * self.error_of_mean + (target - self.target.mean).abs();
+            for (predicted, error) in self.predictions(features).into_iter().zip(&mut self.errors) {
+                *error = kept * *error + (target - predicted).abs();
             }
         }
-        self.learners.iter_mut().for_each(|learner| learner.learn_one(features, target));
-        self.target.add(target);
+        let (neighbours, bayes, tree, bag) = &mut self.learners;
+        let learners: [&mut dyn Regressor; LEARNERS] = [neighbours, bayes, tree, bag];
+        learners.into_iter().for_each(|learner| learner.learn_one(features, target));
+        self.target.add_within(target, self.horizon);
     }
 
     fn predict_one(&self, features: &[f64]) -> Option<f64> {
-        let weights = weights(self.errors.map(|error| error / self.error_of_mean.max(1e-12)));
-        let voters = self.learners.iter().zip(weights).filter(|(_, weight)| *weight > 0.0);
-        let votes = voters
-            .map(|(learner, weight)| weight * learner.predict_one(features).unwrap_or(self.target.mean));
-        (self.target.weight > 0.0).then(|| votes.sum())
+        (self.target.weight > 0.0)
+            .then(|| self.votes(features).iter().map(|it| it.weight * it.predicted).sum())
     }
 }
 

@@ -2,7 +2,9 @@
 //!
 //! MOA's defaults hardly split in thousands of samples, and we have tens, so the constants are far looser.
 
-use super::{Moments, Regressor};
+use serde::{Deserialize, Serialize};
+
+use super::{Horizon, Moments, Regressor};
 
 const GRACE_PERIOD: usize = 12;
 /// The accepted chance of splitting on the wrong feature.
@@ -14,23 +16,24 @@ const LEAST_REDUCTION: f64 = 0.25;
 const SMALLEST_LEAF: usize = 4;
 const SAMPLES_PER_LEAF: usize = 48;
 const MOST_NODES: usize = 31;
+const MOST_NODES_AS_PUBLISHED: usize = 511;
 /// Splits are never undone, so a tree that does this much worse than the mean of late starts again.
 const STALE_RAE: f64 = 1.3;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Leaf {
     target: Moments,
     recent: Vec<(Vec<f64>, f64)>,
     seen: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Split {
     feature: usize,
     threshold: f64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Node {
     Leaf(Leaf),
     /// The upper child follows the lower one.
@@ -40,18 +43,18 @@ enum Node {
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HoeffdingTree {
     nodes: Vec<Node>,
     target: Moments,
     error: Moments,
     error_of_mean: Moments,
+    horizon: Horizon,
 }
 
 impl Default for HoeffdingTree {
     fn default() -> Self {
-        let [target, error, error_of_mean] = [Moments::default(); 3];
-        Self { nodes: vec![Node::Leaf(Leaf::default())], target, error, error_of_mean }
+        Self::within(Horizon::Recent)
     }
 }
 
@@ -62,12 +65,12 @@ impl Split {
 }
 
 impl Leaf {
-    fn add(&mut self, features: Vec<f64>, target: f64) {
+    fn add(&mut self, features: Vec<f64>, target: f64, horizon: Horizon) {
         if self.recent.len() == SAMPLES_PER_LEAF {
             self.recent.remove(0);
         }
         self.recent.push((features, target));
-        self.target.add(target);
+        self.target.add_within(target, horizon);
         self.seen += 1;
     }
 
@@ -100,6 +103,11 @@ impl Leaf {
 }
 
 impl HoeffdingTree {
+    pub(super) fn within(horizon: Horizon) -> Self {
+        let [target, error, error_of_mean] = [Moments::default(); 3];
+        Self { nodes: vec![Node::Leaf(Leaf::default())], target, error, error_of_mean, horizon }
+    }
+
     fn restart_if_stale(&mut self, features: &[f64], target: f64) {
         if let Some(predicted) = self.predict_one(features) {
             self.error.add((target - predicted).abs());
@@ -122,17 +130,19 @@ impl HoeffdingTree {
 
 impl Regressor for HoeffdingTree {
     fn learn_one(&mut self, features: &[f64], target: f64) {
-        self.restart_if_stale(features, target);
+        if self.horizon == Horizon::Recent {
+            self.restart_if_stale(features, target);
+        }
         let (at, size) = (self.leaf_for(features), self.nodes.len());
         let Node::Leaf(leaf) = &mut self.nodes[at] else { return };
-        leaf.add(features.to_vec(), target);
-        if size < MOST_NODES
+        leaf.add(features.to_vec(), target, self.horizon);
+        if size < self.horizon.pick(MOST_NODES, MOST_NODES_AS_PUBLISHED)
             && leaf.seen.is_multiple_of(GRACE_PERIOD)
             && let Some(split) = leaf.justified_split(features.len())
         {
             let mut children = [Leaf::default(), Leaf::default()];
             for (features, target) in leaf.recent.drain(..) {
-                children[split.side(&features)].add(features, target);
+                children[split.side(&features)].add(features, target, self.horizon);
             }
             self.nodes[at] = Node::Branch { split, lower: size };
             self.nodes.extend(children.map(Node::Leaf));

@@ -1,16 +1,24 @@
 //! IBk: the mean of the k nearest samples, the nearer counting for more.
 
-use super::Regressor;
+use serde::{Deserialize, Serialize};
+
+use super::{Horizon, Regressor};
 use crate::neighbours::Neighbours;
 
 const K: usize = 5;
 /// Keeps one exact match from silencing the other neighbours.
 const SOFTENING: f64 = 0.05;
 
-/// Distances are taken as they are, so features must be on comparable scales.
-#[derive(Clone, Debug, Default)]
+/// By default distances are taken as they are, so features must be on comparable scales.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ibk {
     samples: Neighbours<f64>,
+}
+
+impl Ibk {
+    pub(super) fn within(horizon: Horizon) -> Self {
+        Self { samples: Neighbours::within(horizon) }
+    }
 }
 
 impl Regressor for Ibk {

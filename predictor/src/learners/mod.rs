@@ -4,6 +4,7 @@
 mod checks;
 mod edkr;
 mod hoeffding_tree;
+mod horizon;
 mod ibk;
 mod moments;
 mod naive_bayes;
@@ -11,6 +12,7 @@ mod oza_bag;
 
 pub use edkr::Edkr;
 pub use hoeffding_tree::HoeffdingTree;
+pub(crate) use horizon::Horizon;
 pub use ibk::Ibk;
 pub(crate) use moments::Moments;
 pub use naive_bayes::NaiveBayes;

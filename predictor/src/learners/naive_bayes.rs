@@ -3,27 +3,34 @@
 //! The target's range is not known beforehand, so each sample opens a bin and the two bins that are most
 //! alike are merged.
 
-use super::{Moments, Regressor};
+use serde::{Deserialize, Serialize};
+
+use super::{Horizon, Moments, Regressor};
 
 const BINS: usize = 8;
 /// Older samples fade, so that bins which a changed target has left stop counting.
 const PRIOR_KEPT: f64 = 0.98;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Bin {
     prior: f64,
     target: Moments,
     features: Vec<Moments>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct NaiveBayes {
     /// In the order of their targets.
     bins: Vec<Bin>,
     overall: Vec<Moments>,
+    horizon: Horizon,
 }
 
 impl NaiveBayes {
+    pub(super) fn within(horizon: Horizon) -> Self {
+        Self { horizon, ..Self::default() }
+    }
+
     fn merge_closest_bins(&mut self) {
         // Ward's criterion: the squared error that merging would add.
         let loss = |left: usize| {
@@ -34,8 +41,8 @@ impl NaiveBayes {
         let right = self.bins.remove(left + 1);
         let bin = &mut self.bins[left];
         bin.prior += right.prior;
-        bin.target.merge(&right.target);
-        bin.features.iter_mut().zip(&right.features).for_each(|(kept, gone)| kept.merge(gone));
+        bin.target.merge(&right.target, self.horizon);
+        bin.features.iter_mut().zip(&right.features).for_each(|(kept, gone)| kept.merge(gone, self.horizon));
     }
 
     fn log_posterior(&self, bin: &Bin, features: &[f64]) -> f64 {
@@ -53,8 +60,8 @@ impl NaiveBayes {
 impl Regressor for NaiveBayes {
     fn learn_one(&mut self, features: &[f64], target: f64) {
         self.overall.resize(features.len(), Moments::default());
-        self.overall.iter_mut().zip(features).for_each(|(overall, x)| overall.add(*x));
-        self.bins.iter_mut().for_each(|bin| bin.prior *= PRIOR_KEPT);
+        self.overall.iter_mut().zip(features).for_each(|(overall, x)| overall.add_within(*x, self.horizon));
+        self.bins.iter_mut().for_each(|bin| bin.prior *= self.horizon.pick(PRIOR_KEPT, 1.0));
         self.bins.retain(|bin| bin.prior > 1e-3);
         let place = self.bins.partition_point(|bin| bin.target.mean < target);
         let features = features.iter().copied().map(Moments::of).collect();

@@ -1,0 +1,10 @@
+//! The predictor on public measurements of Storm and Flink, and on a synthetic load.
+//! `docs/training.md` says how each figure is measured.
+
+mod accuracy;
+mod data;
+mod python_shuffle;
+mod robustness;
+
+pub use accuracy::{flink, storm};
+pub use robustness::{drift, outliers};

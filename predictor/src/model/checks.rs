@@ -92,13 +92,13 @@ fn faulty_samples_are_caught_and_sound_ones_kept() {
 fn a_new_regime_is_learned_within_twenty_samples() {
     let (mut model, held_out) = (fit(&load(1, 200)), load(2, 200));
     let usual = relative_error(&model, &held_out);
-    for (seed, factor) in [(3, 3.0), (4, 0.5), (5, 0.75)] {
-        let change = |example: &Example| factor * example.target;
+    for (seed, factor, added) in [(3, 3.0, 0.0), (4, 0.5, 0.0), (5, 0.75, 0.0), (6, 1.0, 1.0)] {
+        let change = |example: &Example| factor * example.target + added;
         changed(&load(seed, 20), change).iter().for_each(|example| _ = model.learn(example));
         let error = relative_error(&model, &changed(&held_out, change));
-        assert!(error < 1.25 * usual, "times {factor}: {error} against {usual}");
+        assert!(error < 1.25 * usual, "times {factor} plus {added}: {error} against {usual}");
     }
-    assert_eq!(model.regime_changes(), 3);
+    assert_eq!(model.regime_changes(), 4);
 }
 
 #[test]

@@ -27,6 +27,10 @@ impl Miss {
 }
 
 impl Drift {
+    pub fn is_rising(&self) -> bool {
+        self.sums.iter().any(|(sum, _)| *sum > 1.0)
+    }
+
     /// After a change, how many of the latest samples may belong to the new regime. A sample that is no
     /// evidence is counted among them, but adds nothing.
     pub fn observe(&mut self, miss: Miss, is_evidence: bool) -> Option<usize> {
@@ -56,4 +60,19 @@ pub(super) fn samples_since_change(misses: &[Miss]) -> usize {
         }
     }
     best.1
+}
+
+/// From pairs of an old regime's prediction and a new one's target, as logarithms: what must be added to the
+/// predictions for the targets to be one multiple of them. A new fixed cost is hard to learn as a ratio.
+pub(super) fn fixed_addition(pairs: &[(f64, f64)]) -> f64 {
+    let scatter = |added: f64| {
+        let ratios = Vec::from_iter(pairs.iter().map(|(old, new)| new - (old.exp() + added).ln()));
+        let middle = quantile(ratios.clone(), 0.5);
+        ratios.iter().map(|ratio| (ratio - middle).abs()).sum::<f64>()
+    };
+    let usual = quantile(pairs.iter().map(|(old, _)| old.exp()).collect(), 0.5);
+    let tried = (-24..12).map(|step| usual * (f64::from(step) / 4.0).exp2()).map(|it| (scatter(it), it));
+    // Noise alone lets some addition do a little better than none.
+    let convincing = tried.filter(|(own, _)| *own < 0.75 * scatter(0.0));
+    convincing.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, added)| added)
 }

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::drift::{Drift, samples_since_change};
+use super::drift::{Drift, fixed_addition, samples_since_change};
 use super::screening::fit_screened;
 use super::window::{is_refit_due, lone_group, trim};
 use super::{Example, LARGEST_VALUE, Options, Verdict, Vote};
@@ -18,6 +18,8 @@ use crate::blend::{Blend, Estimate, Miss, Row, TargetScale, WITNESSES};
 const MOST_RECENT: usize = 48;
 /// With fewer samples the intervals are too rough to call a sample faulty, or a regime changed.
 const LEAST_TO_JUDGE: usize = 8;
+/// How many samples a refit is put off by while the regime may be changing.
+const LONGEST_WAIT: usize = 16;
 /// A new regime stands alone once it has as many samples as the old one had, or this many.
 const ENOUGH_ALONE: usize = 400;
 
@@ -34,7 +36,8 @@ pub(super) struct Ensemble {
     /// Oldest first. Each target is the ratio to its prior, if it has one.
     window: Vec<Row>,
     blend: Option<Blend>,
-    former_regime: Option<Blend>,
+    /// With the fixed amount that the new regime seems to have added to it.
+    former_regime: Option<(Blend, f64)>,
     /// The points learned since the last fit, each with the blend's error there.
     unfitted: Vec<(Vec<f64>, f64)>,
     /// Latest first, outliers included.
@@ -89,10 +92,10 @@ impl Ensemble {
     }
 
     fn by_former_regime(&self, features: &[f64]) -> (Vec<f64>, Rebasing) {
-        let Some(former) = &self.former_regime else { return (features.to_vec(), Rebasing::NONE) };
+        let Some((former, added)) = &self.former_regime else { return (features.to_vec(), Rebasing::NONE) };
         let level = former.estimate(&former.point(features)).level;
         let rebasing = match former.scale {
-            TargetScale::Relative { shift } => Rebasing { shift, unit: level.exp(), offset: 0.0 },
+            TargetScale::Relative { shift } => Rebasing { shift, unit: level.exp() + added, offset: 0.0 },
             // Kept negative, so that the difference is not taken for a figure to learn the logarithm of.
             TargetScale::Absolute { middle, unit } => Rebasing { shift: -middle, unit, offset: level + 1e3 },
         };
@@ -134,7 +137,8 @@ impl Ensemble {
         let estimate = blend.estimate(&point);
         let error = blend.scale.level(rebased.target) - estimate.level;
         let miss = Miss { error: error - self.correction(blend, &point), margin: estimate.margin };
-        let witnesses = if miss.is_gross(blend.size) { self.recent_near(blend, &point) } else { Vec::new() };
+        let witnesses =
+            if miss.is_suspect(blend.size) { self.recent_near(blend, &point) } else { Vec::new() };
         let verdict = match miss.verdict(blend.size, witnesses.iter().map(|at| &self.recent[*at].miss)) {
             Verdict::Outlier if estimate.is_remote => Verdict::Warning,
             verdict => verdict,
@@ -162,9 +166,11 @@ impl Ensemble {
         }
         self.recent.push_front(Recent { row, miss, is_learned });
         self.recent.truncate(MOST_RECENT);
+        // A fit to both regimes would widen the margins, and so hide the change that is being weighed.
+        let new = self.unfitted.len().saturating_sub(if self.drift.is_rising() { LONGEST_WAIT } else { 0 });
         match change {
             Some(age) => self.begin_regime(age),
-            None if is_refit_due(self.fitted_size(), self.unfitted.len()) => self.refit(),
+            None if is_refit_due(self.fitted_size(), new) => self.refit(),
             None => {}
         }
         verdict
@@ -186,7 +192,7 @@ impl Ensemble {
         self.window = self.recent.drain(..).rev().map(|it| it.row).collect();
         // A blend that itself leans on a former regime cannot serve as one.
         let ended = self.blend.take();
-        self.former_regime = self.former_regime.take().or(ended);
+        self.former_regime = self.former_regime.take().or(ended.map(|blend| (blend, 0.0)));
         self.regime_changes += 1;
         self.refit();
     }
@@ -194,8 +200,17 @@ impl Ensemble {
     fn refit(&mut self) {
         trim(&mut self.window, self.options.window, |row| row.group);
         let enough = ENOUGH_ALONE.min(self.options.window);
-        if self.former_regime.as_ref().is_some_and(|former| self.window.len() >= former.size.min(enough)) {
+        if self.former_regime.as_ref().is_some_and(|(former, _)| self.window.len() >= former.size.min(enough))
+        {
             (self.former_regime, self.blend) = (None, None);
+        }
+        if let Some((former, added)) = &mut self.former_regime
+            && matches!(former.scale, TargetScale::Relative { .. })
+        {
+            let levels = self.window.iter().map(|row| {
+                (former.estimate(&former.point(&row.features)).level, former.scale.level(row.target))
+            });
+            *added = fixed_addition(&Vec::from_iter(levels));
         }
         let rows: Vec<Row> = self.window.iter().map(|row| self.rebased(row)).collect();
         // Kernels of a few samples are cheap to tune afresh, and a poor start for later ones.

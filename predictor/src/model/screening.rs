@@ -17,13 +17,22 @@ const FEW: f64 = 100.0;
 /// Faults widen the intervals around them, so a first fit suspects more readily.
 const MARGINS_TO_SUSPECT: f64 = 1.3;
 
+fn leniency(samples: usize) -> f64 {
+    1.0 + (FEW / samples as f64).powf(1.3)
+}
+
 impl Miss {
     fn exceeds(&self, margins: f64) -> bool {
         self.error.abs() > LEAST_ERROR.max(margins * self.margin)
     }
 
-    pub(super) fn is_gross(&self, samples: usize) -> bool {
-        self.exceeds(MARGINS * (1.0 + (FEW / samples as f64).powf(1.3)))
+    fn is_gross(&self, samples: usize) -> bool {
+        self.exceeds(MARGINS * leniency(samples))
+    }
+
+    /// In a stream this is enough to keep a sample aside, since later ones can still clear it.
+    pub(super) fn is_suspect(&self, samples: usize) -> bool {
+        self.exceeds(MARGINS_TO_SUSPECT * leniency(samples))
     }
 
     pub(super) fn is_shared_by(&self, other: &Self) -> bool {
@@ -31,7 +40,7 @@ impl Miss {
     }
 
     pub(super) fn verdict<'a>(&self, samples: usize, neighbours: impl Iterator<Item = &'a Self>) -> Verdict {
-        match self.is_gross(samples) {
+        match self.is_suspect(samples) {
             false => Verdict::Normal,
             true if self.is_shared_by_most(neighbours) => Verdict::Warning,
             true => Verdict::Outlier,

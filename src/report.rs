@@ -1,12 +1,12 @@
 //! The JSON report of a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use orientstream_runtime::{Failure, Outcome};
 use orientstream_spec::manifest::Secrets;
 use orientstream_spec::units::{show_bytes, show_seconds};
-use orientstream_spec::{CheckpointSample, Description, Redeploy, Sample};
+use orientstream_spec::{CheckpointSample, Description, Job, Redeploy, Sample};
 use serde::{Deserialize, Serialize};
 
 /// A timeline that reaches this length keeps every other entry.
@@ -31,6 +31,8 @@ pub struct Report {
     pub restarts: Vec<Restart>,
     pub redeploys: Vec<Redeploy>,
     pub timeline: Vec<Moment>,
+    /// With `blocks.period`, the latest.
+    pub jobs: VecDeque<Job>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -140,6 +142,9 @@ impl Recorder {
                 parallelism: configuration.parallelism.clone(),
             });
         }
+        let jobs = sample.jobs.iter().flat_map(|jobs| &jobs.ended);
+        report.jobs.extend(jobs.map(|job| Job { at_seconds: self.offset_seconds + job.at_seconds, ..*job }));
+        report.jobs.drain(..report.jobs.len().saturating_sub(LONGEST_TIMELINE));
         self.samples += 1;
         if report.timeline.len() > LONGEST_TIMELINE {
             report.timeline = std::mem::take(&mut report.timeline).into_iter().step_by(2).collect();

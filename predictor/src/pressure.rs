@@ -24,6 +24,8 @@ pub struct Pressure {
     pub saturated: u32,
     /// Saturated samples in which the backlog did not shrink.
     pub losing: u32,
+    /// Samples in this configuration in which iBLOC wanted more slots than it has.
+    pub pinned: u32,
     /// Settled samples with p99 over the SLO.
     pub slow: u32,
     /// There is a backlog although the executors are idle, so the trouble is at the source.
@@ -62,6 +64,7 @@ impl Pressure {
         self.calm = count(self.calm, !behind && !self.bulk);
         self.saturated = count(self.saturated, flat_out);
         self.losing = count(self.losing, flat_out && behind && excess >= self.excess_backlog);
+        self.pinned = count(self.pinned, sample.jobs.as_ref().is_some_and(|jobs| jobs.pinned));
         let over = sample.latency.p99_ms > topology.slo.latency_seconds * 1e3;
         self.slow = count(self.slow, over && self.is_settled());
         self.excess_backlog = excess;

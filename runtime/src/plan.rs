@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orientstream_spec::manifest::BlockInterval;
+use orientstream_spec::manifest::Blocks;
 use orientstream_spec::{
     Bounds, CostWeights, Description, Limits, Machine, OperatorDescription, Role, Routing, Slo, TuningMode,
     WindowShape,
@@ -25,7 +25,7 @@ pub struct Plan {
     pub cost: CostWeights,
     pub limits: Limits,
     pub machine: Machine,
-    pub block_interval: BlockInterval,
+    pub blocks: Blocks,
     pub key_groups: usize,
     /// `None` to derive it from the SLO.
     pub checkpoint_interval: Option<Duration>,
@@ -119,6 +119,7 @@ impl Plan {
             cost: self.cost,
             limits: self.limits,
             machine: self.machine,
+            period_seconds: self.blocks.period.map(|period| period.as_secs_f64()),
             operators: self.operators.iter().map(Operator::describe).collect(),
         }
     }

@@ -76,7 +76,10 @@ fn shortfall(predictor: &Predictor, current: &Configuration) -> Option<(String, 
     let predicted = predictor.predict(current, load);
     let modelled = predictor.capacity(current, load).rate;
     let capacity = modelled.min(predicted.throughput.expected);
-    let (least, aim) = (Targets::least(slo, pressure), Targets::comfortable(slo, pressure).all());
+    let (least, aim) = (
+        Targets::least(predictor.topology(), pressure),
+        Targets::comfortable(predictor.topology(), pressure).all(),
+    );
     let (rate, can_do) = (show_rate(load.rate), show_rate(capacity));
     let backlog = pressure.excess_backlog.ceil();
     if capacity < least.for_arrivals {
@@ -86,6 +89,8 @@ fn shortfall(predictor: &Predictor, current: &Configuration) -> Option<(String, 
     } else if capacity < least.for_promise {
         let promised = show_rate(slo.throughput.unwrap_or(0.0));
         Some((format!("the SLO promises {promised} and capacity is {can_do}"), aim))
+    } else if pressure.pinned >= PERSISTENT {
+        Some((format!("jobs take every slot at {rate} and need more"), aim.max(STEP * modelled)))
     } else if pressure.losing >= PERSISTENT {
         Some((format!("a backlog of {backlog} records is not draining"), aim.max(STEP * modelled)))
     } else if pressure.slow >= PERSISTENT
@@ -117,7 +122,7 @@ fn shrink(predictor: &Predictor, history: &History, current: &Configuration) -> 
         return None;
     }
     let load = Load { rate, bulk: false };
-    let capacity = Targets::comfortable(slo, predictor.pressure()).all();
+    let capacity = Targets::comfortable(predictor.topology(), predictor.pressure()).all();
     let mut search = Search::run(predictor, current, &Goal { load, capacity, at_least: &needed });
     for candidate in &mut search.candidates {
         // Growing has its own triggers, so here nothing is added.

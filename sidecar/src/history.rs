@@ -44,7 +44,7 @@ impl History {
         if pressure.calm == 0 {
             return self.needs.clear();
         }
-        let capacity = Targets::comfortable(predictor.topology().slo, pressure).all();
+        let capacity = Targets::comfortable(predictor.topology(), pressure).all();
         self.needs.push_back((pressure.rate, predictor.smallest_for(capacity, current, pressure.load())));
         self.needs.drain(..self.needs.len().saturating_sub(self.patience));
     }

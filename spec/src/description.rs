@@ -12,6 +12,9 @@ pub struct Description {
     pub cost: CostWeights,
     pub limits: Limits,
     pub machine: Machine,
+    /// Blocks are released as one job this often.
+    #[serde(default)]
+    pub period_seconds: Option<f64>,
     /// Every operator comes after its inputs.
     pub operators: Vec<OperatorDescription>,
 }

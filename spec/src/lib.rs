@@ -13,7 +13,9 @@ pub use description::{
     CostBasis, CostWeights, Description, Limits, Machine, OperatorDescription, Role, Routing, Slo,
     TuningMode, WindowShape,
 };
-pub use sample::{CheckpointSample, ExecutorSample, Latency, OperatorSample, Sample, SourceSample};
+pub use sample::{
+    CheckpointSample, ExecutorSample, Job, JobsSample, Latency, OperatorSample, Sample, SourceSample,
+};
 
 /// A topology as the sidecar sees it, whether it runs in this process, elsewhere or in a simulator.
 pub trait Tunable {

@@ -24,6 +24,9 @@ pub struct Sample {
     pub network_rate: f64,
     #[serde(default)]
     pub checkpoints: CheckpointSample,
+    /// With `blocks.period`.
+    #[serde(default)]
+    pub jobs: Option<JobsSample>,
     pub sources: Vec<SourceSample>,
     /// In the order of the description's operators.
     pub operators: Vec<OperatorSample>,
@@ -49,6 +52,30 @@ pub struct Latency {
     pub p50_ms: f64,
     pub p99_ms: f64,
     pub max_ms: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobsSample {
+    /// The blocks that can be worked on at once.
+    pub slots: u32,
+    /// Of the latest job.
+    pub slots_taken: u32,
+    pub block_interval_ms: f64,
+    /// The latest job needed more slots than there are to end in time.
+    pub pinned: bool,
+    pub ended: Vec<Job>,
+}
+
+/// The blocks of one period.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// When it was formed, counted from the topology's start.
+    pub at_seconds: f64,
+    pub records: u64,
+    pub tasks: u32,
+    pub block_interval_ms: f64,
+    /// From when it was formed until all its output had reached the sinks.
+    pub latency_ms: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -87,6 +114,9 @@ pub struct SourceSample {
     /// It is working through input that was there at the start, so the aim is throughput.
     pub bulk: bool,
     pub block_interval_ms: f64,
+    /// By the paper's classifier, the block interval is near its upper bound.
+    #[serde(default)]
+    pub low_load: bool,
     pub brokers: u32,
     pub partitions: u32,
 }

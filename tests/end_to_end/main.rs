@@ -17,6 +17,7 @@ mod generate;
 mod graphs;
 mod groupings;
 mod input;
+mod jobs;
 mod joins;
 mod kafka;
 mod lookup;

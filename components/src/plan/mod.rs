@@ -159,7 +159,7 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
         cost: policy.cost(),
         limits,
         machine,
-        block_interval: policy.block_interval(),
+        blocks: policy.blocks(),
         key_groups: policy.key_groups() as usize,
         checkpoint_interval: policy.checkpoint_interval().map(|interval| interval.value),
         decider: graph.guarantees.deciding.decider(policy.checkpoint_interval().map(|it| it.value)),

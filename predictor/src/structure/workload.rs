@@ -206,6 +206,11 @@ impl<'a> Workload<'a> {
     /// The p99 with no queueing: iBLOC's target, the holds, and the steps that no block size shortens.
     pub fn unqueued_seconds(&self) -> f64 {
         let planned = Budget::of(&self.structure.topology).stage;
+        if let Some(period) = self.structure.topology.period_seconds {
+            // iBLOC spreads a job over only as many slots as it must, so a job takes up to its target.
+            let work = self.stages.iter().map(|it| it.profile.cost.per_record() * it.records).sum::<f64>();
+            return period + (work * self.load.rate * period).min(planned);
+        }
         let mut reached: Vec<f64> = Vec::new();
         for Stage { operator, profile, .. } in &self.stages {
             let before = operator.inputs.iter().map(|&input| reached[input]).fold(planned, f64::max);

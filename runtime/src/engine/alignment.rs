@@ -43,8 +43,14 @@ pub fn reader_of(nodes: &[Node], mut node: usize) -> usize {
 impl State {
     /// Whether `source` must not read now, because its consumers are full, memory is short or it is ahead.
     pub(super) fn holds_back(&self, source: usize) -> bool {
+        let is_full = match &self.jobs {
+            Some(jobs) if !self.sources[source].bulk => self.room_in_jobs(jobs, source).is_none(),
+            // What it reads now must not overtake what it read for a job.
+            Some(jobs) if jobs.has_gathered_from(source) => true,
+            _ => self.flow.is_blocked(self.sources[source].node, None),
+        };
         !self.flow.started
-            || self.flow.is_blocked(self.sources[source].node, None)
+            || is_full
             || self.flow.squeezed && self.flow.nodes.iter().any(|node| node.queued_rows() > 0)
             || self.is_ahead(source)
     }

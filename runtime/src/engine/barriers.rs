@@ -87,7 +87,8 @@ impl State {
     /// How the run ends, once nothing is being read.
     fn ending(&self) -> Option<Ending> {
         let ending = if self.all_exhausted { Ending::InputEnded } else { self.stopping };
-        self.sources.iter().all(|source| !source.reading).then_some(ending)
+        let has_gathered = self.jobs.as_ref().is_some_and(|jobs| jobs.has_gathered());
+        (!has_gathered && self.sources.iter().all(|source| !source.reading)).then_some(ending)
     }
 }
 

@@ -13,6 +13,7 @@ use orientstream_spec::{Configuration, Role};
 
 use super::block::{Block, Order};
 use super::node::{Marker, Node};
+use super::queue::Queue;
 use super::routing::Target;
 use super::task::{Outbox, Tally, Task, Work};
 use crate::{Failure, Visible};
@@ -20,7 +21,7 @@ use crate::{Failure, Visible};
 /// An executor takes further blocks into the same turn until it has this many rows.
 const ROWS_WORTH_A_TURN: usize = 2048;
 /// A small block's time is mostly fixed cost, so it must never be taken as a reason for smaller ones.
-const ROWS_ALWAYS_ALLOWED: f64 = 1024.0;
+pub const ROWS_ALWAYS_ALLOWED: f64 = 1024.0;
 /// The rows let through to a slow operator before its cost is known.
 const ROWS_BEFORE_MEASURING: f64 = 16.0;
 
@@ -37,6 +38,10 @@ pub struct Flow {
     pub squeezed: bool,
     /// The most output that a sink should hold for a commit.
     pub most_output_bytes: u64,
+    /// A job is running, whose blocks are neither sliced nor taken together.
+    pub one_block_a_turn: bool,
+    /// The most blocks that are worked on at once.
+    pub slots: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,6 +70,8 @@ impl Flow {
             last_barrier,
             started: true,
             squeezed: false,
+            one_block_a_turn: false,
+            slots: None,
             most_output_bytes,
         }
     }
@@ -99,14 +106,19 @@ impl Flow {
     }
 
     /// Places a marker after everything so far, in every operator.
-    pub fn mark(&mut self, marker: Marker) -> Order {
+    pub fn mark_all(&mut self, marker: Marker) -> Order {
         let order = self.new_position();
-        for node in self.nodes.iter_mut().filter(|node| node.role != Role::Reader) {
-            node.markers.push_back((order, marker));
-            node.uncommitted = (node.traits.visible != Visible::AtOnce).then_some(order);
-        }
-        self.last_barrier = order;
+        let others = self.nodes.iter_mut().filter(|node| node.role != Role::Reader);
+        others.for_each(|node| node.markers.push_back((order, marker)));
         order
+    }
+
+    /// Like `mark_all`, for a marker that is then committed.
+    pub fn mark(&mut self, marker: Marker) -> Order {
+        self.last_barrier = self.mark_all(marker);
+        let waiting = self.nodes.iter_mut().filter(|node| node.traits.visible != Visible::AtOnce);
+        waiting.for_each(|node| node.uncommitted = Some(self.last_barrier));
+        self.last_barrier
     }
 
     pub fn all_have_passed(&self, marker: Order) -> bool {
@@ -161,6 +173,32 @@ impl Flow {
         })
     }
 
+    /// A block holds a slot from its first turn until it reaches an operator that waits for earlier blocks.
+    fn lacks_slot(&self, node: &Node, order: Order) -> bool {
+        let is_first =
+            |node: &Node| node.inputs.iter().any(|it| self.nodes[it.operator].role == Role::Reader);
+        let Some(slots) = self.slots.filter(|_| is_first(node)) else { return false };
+        let mut begun = Vec::new();
+        for node in self.nodes.iter().filter(|node| !node.traits.ordered) {
+            begun.extend(
+                node.executors
+                    .iter()
+                    .filter_map(|it| it.running.filter(|run| run.1.is_some()))
+                    .map(|run| run.0.block),
+            );
+            begun.extend(
+                node.queues()
+                    .filter(|_| !is_first(node))
+                    .flat_map(Queue::iter)
+                    .map(|it| it.stamp.order.block),
+            );
+        }
+        begun.sort_unstable();
+        begun.dedup();
+        // The earliest block is never held back.
+        begun.len() >= slots && begun[0] < order.block
+    }
+
     fn choose(&self, index: usize, number: usize, now: Instant) -> Choice {
         let (node, executor) = (&self.nodes[index], &self.nodes[index].executors[number]);
         if executor.running.is_some() {
@@ -189,7 +227,9 @@ impl Flow {
             }
             _ => return Choice::Idle,
         };
-        if !resizing && self.is_blocked(index, Some(order)) {
+        if step == Step::Blocks && !resizing && self.lacks_slot(node, order) {
+            Choice::Idle
+        } else if !resizing && self.is_blocked(index, Some(order)) {
             Choice::Blocked
         } else {
             Choice::Run(order, step)
@@ -226,7 +266,7 @@ impl Flow {
         let node = &mut self.nodes[index];
         let (work, reached, age) = match step {
             Step::Blocks => {
-                let blocks = take_blocks(node, number, task_seconds);
+                let blocks = take_blocks(node, number, Some(task_seconds).filter(|_| !self.one_block_a_turn));
                 let last = blocks.last().map_or(order, |block| block.stamp.order);
                 let age = blocks.iter().fold(None, |age, block| Some(block.stamp.age.merge(age)));
                 (Work::Blocks(blocks), last.next(), age)
@@ -366,11 +406,12 @@ fn may_pass(node: &Node, number: usize, marker: Order) -> bool {
 
 /// An executor that holds nothing and saves nothing needs no turn to pass a barrier.
 fn pass_empty_barriers(node: &mut Node) {
-    if node.markers.is_empty() || node.saves {
+    if node.markers.is_empty() {
         return;
     }
     for number in 0..node.executors.len() {
-        while let Some(&(order, Marker::Barrier)) = node.markers.get(node.executors[number].passed)
+        while let Some(&(order, marker)) = node.markers.get(node.executors[number].passed)
+            && (marker == Marker::Flush || marker == Marker::Barrier && !node.saves)
             && node.executors[number].running.is_none()
             && node.executors[number].held.is_none()
             && may_pass(node, number, order)
@@ -382,12 +423,14 @@ fn pass_empty_barriers(node: &mut Node) {
     node.drop_passed_markers();
 }
 
-fn take_blocks(node: &mut Node, number: usize, task_seconds: f64) -> Vec<Block> {
-    let slice = node.traits.slow_per_record.then(|| {
+/// Takes about `task_seconds` of work, or for `None` one whole block.
+fn take_blocks(node: &mut Node, number: usize, task_seconds: Option<f64>) -> Vec<Block> {
+    let slice = task_seconds.filter(|_| node.traits.slow_per_record).map(|task_seconds| {
         let affordable = node.estimate.seconds_per_record().map_or(1.0, |seconds| task_seconds / seconds);
         (affordable as usize).min(node.queued_rows().div_ceil(node.active)).max(1)
     });
-    let wanted = slice.unwrap_or(if node.role == Role::Sink { usize::MAX } else { ROWS_WORTH_A_TURN });
+    let together = if task_seconds.is_some() { ROWS_WORTH_A_TURN } else { 1 };
+    let wanted = slice.unwrap_or(if node.role == Role::Sink { usize::MAX } else { together });
     let (mut blocks, mut rows) = (Vec::new(), 0);
     while rows < wanted
         && let Some(order) = next_block(node, number).filter(|order| may_take(node, number, *order))

@@ -3,11 +3,13 @@
 
 mod alignment;
 mod barriers;
+mod batch;
 mod block;
 mod clock;
 mod event_time;
 mod flow;
 mod idleness;
+mod jobs;
 mod latency;
 mod memory;
 mod node;
@@ -29,6 +31,7 @@ use parking_lot::{Condvar, Mutex};
 
 use self::barriers::Barriers;
 use self::flow::Flow;
+use self::jobs::Jobs;
 use self::latency::Latencies;
 use self::pool::{Pool, PoolKind};
 use self::reader::Source;
@@ -54,6 +57,8 @@ pub struct Engine {
     alarm: Condvar,
     /// Wakes the thread that sends barriers.
     barrier_news: Condvar,
+    /// Wakes the thread that releases jobs.
+    job_news: Condvar,
     /// A sample was taken, or a resize, the first checkpoint or the run has ended.
     changed: Condvar,
 }
@@ -62,6 +67,8 @@ struct State {
     flow: Flow,
     pools: [Pool; 2],
     sources: Vec<Source>,
+    /// With `blocks.period`.
+    jobs: Option<Jobs>,
     configuration: Configuration,
     redeploys: Vec<Redeploy>,
     redeployed: bool,
@@ -102,6 +109,9 @@ impl Engine {
         caller: Option<PoolKind>,
     ) -> Result<(), Failure> {
         state.flow.advance(now)?;
+        if state.follow_jobs(now) {
+            self.job_news.notify_one();
+        }
         if state.barriers_can_go_on() {
             self.barrier_news.notify_one();
         }
@@ -152,9 +162,12 @@ impl Engine {
         state.ended = true;
         state.pools.iter_mut().for_each(|pool| pool.ready.clear());
         self.stop_reading.request();
-        for sleepers in
-            self.work_ready.iter().chain(&self.room).chain([&self.alarm, &self.barrier_news, &self.changed])
-        {
+        for sleepers in self.work_ready.iter().chain(&self.room).chain([
+            &self.alarm,
+            &self.barrier_news,
+            &self.job_news,
+            &self.changed,
+        ]) {
             sleepers.notify_all();
         }
     }

@@ -15,6 +15,8 @@ use crate::{Bolt, Ending, Failure, Input, MakeBolt, Route, Traits, Watermark};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Marker {
     /// Nothing may be held back across it.
+    Flush,
+    /// A flush at which state is saved.
     Barrier,
     /// From the node `origin`, raised by records of this age.
     Watermark {

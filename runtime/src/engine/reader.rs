@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use orientstream_spec::ibloc::Controller;
-use orientstream_spec::manifest::BlockInterval;
 
 use super::Engine;
 use super::alignment::Meeting;
+use super::batch::News;
 use super::block::{Age, Stamp};
+use super::flow::ROWS_ALWAYS_ALLOWED;
 use super::idleness::Idleness;
 use super::node::Marker;
 use super::task::Tally;
@@ -23,7 +24,6 @@ const MAX_BLOCK_RECORDS: usize = 1 << 16;
 pub struct Source {
     pub node: usize,
     pub controller: Controller,
-    pub interval: BlockInterval,
     /// Where reading goes on after the blocks cut so far.
     pub position: Position,
     pub reading: bool,
@@ -33,12 +33,19 @@ pub struct Source {
     pub waiting_for_room: bool,
 }
 
-impl Source {
-    pub fn block_interval(&self) -> Duration {
-        match self.interval {
-            BlockInterval::Auto => Duration::from_secs_f64(self.controller.interval_seconds()),
-            BlockInterval::Fixed(interval) => interval,
+impl State {
+    /// Places news after everything so far.
+    pub(super) fn tell(&mut self, all: impl IntoIterator<Item = News>) {
+        for (listener, news) in all {
+            let order = self.flow.new_position();
+            self.flow.nodes[listener].markers.push_back((order, Marker::News(news)));
         }
+    }
+
+    /// For blocks that have their place in the order.
+    pub(super) fn advance_source(&mut self, source: usize, position: Position) {
+        self.barriers.changed |= self.barriers.are_stored || !position.offsets.is_empty();
+        self.sources[source].position.advance(position);
     }
 }
 
@@ -70,7 +77,7 @@ impl Engine {
         while let Some(cut) = self.wait_for_room(source, allowance, inlet.arrivals(Instant::now()).bulk) {
             let read = spout.read(&cut)?;
             for idleness in &mut listeners {
-                self.announce(idleness.listener, idleness.news(spout, &read));
+                self.announce(source, idleness.listener, idleness.news(spout, &read));
             }
             match read {
                 Read::Block(block) => {
@@ -87,14 +94,15 @@ impl Engine {
         Ok(false)
     }
 
-    fn announce(self: &Arc<Self>, listener: usize, all: Vec<SourceNews>) {
+    fn announce(self: &Arc<Self>, source: usize, listener: usize, all: Vec<SourceNews>) {
         if all.is_empty() {
             return;
         }
         let mut state = self.state.lock();
-        for news in all {
-            let order = state.flow.new_position();
-            state.flow.nodes[listener].markers.push_back((order, Marker::News(news)));
+        let all = all.into_iter().map(|news| (listener, news));
+        match state.jobs_of(source) {
+            Some(jobs) => jobs.open.add_news(source, all),
+            None => state.tell(all),
         }
         if !state.ended {
             self.dispatch(&mut state, Instant::now(), None);
@@ -108,16 +116,25 @@ impl Engine {
         let node = state.sources[source].node;
         while !self.stop_reading.is_requested() && state.holds_back(source) {
             state.sources[source].waiting_for_room = true;
+            self.job_news.notify_one();
             state.flow.nodes[node].executors[0].blocked_since.get_or_insert_with(Instant::now);
             self.room[source].wait(&mut state);
         }
         state.sources[source].waiting_for_room = false;
         state.flow.nodes[node].executors[0].unblock(Instant::now());
-        let affordable = state.flow.budget.queue / state.flow.nodes[node].estimate.drain_seconds;
-        (!self.stop_reading.is_requested()).then(|| Cut {
-            interval: state.sources[source].block_interval(),
-            max_records: (affordable as usize).clamp(1, allowance),
-            max_bytes: state.flow.queue_bytes() / 4,
+        let gathering =
+            state.jobs.as_ref().filter(|_| !bulk).and_then(|jobs| state.room_in_jobs(jobs, source));
+        let (interval, max_records, max_bytes) = gathering.unwrap_or_else(|| {
+            let controller = &state.sources[source].controller;
+            let affordable = state.flow.budget.queue / state.flow.nodes[node].estimate.drain_seconds;
+            let in_time = if bulk { f64::MAX } else { controller.most_records().max(ROWS_ALWAYS_ALLOWED) };
+            let records = (affordable.min(in_time) as usize).clamp(1, allowance);
+            (Duration::from_secs_f64(controller.interval_seconds()), records, state.flow.queue_bytes() / 4)
+        });
+        (!self.stop_reading.is_requested()).then_some(Cut {
+            interval,
+            max_records,
+            max_bytes,
             stop: &self.stop_reading,
         })
     }
@@ -130,16 +147,17 @@ impl Engine {
             return Ok(());
         }
         let (node, records) = (state.sources[source].node, block.batch.num_rows());
-        state.barriers.changed |= state.barriers.are_stored || !block.position.offsets.is_empty();
-        state.sources[source].position.advance(block.position);
         let mut outbox = state.flow.outbox(node);
-        if records > 0 {
-            let age = Age { oldest: block.available.0, newest: block.available.1, records: records as f64 };
-            outbox.send(
-                0,
-                block.batch,
-                Stamp { order: state.flow.new_position(), span: Stamp::WHOLE, age },
-            )?;
+        if let Some(jobs) = state.jobs_of(source) {
+            jobs.open.add(source, block);
+        } else {
+            state.advance_source(source, block.position);
+            if records > 0 {
+                let age =
+                    Age { oldest: block.available.0, newest: block.available.1, records: records as f64 };
+                let stamp = Stamp { order: state.flow.new_position(), span: Stamp::WHOLE, age };
+                outbox.send(0, block.batch, stamp)?;
+            }
         }
         // A reader's wall time is mostly sleep, so its CPU time stands for its work.
         let tally = Tally {

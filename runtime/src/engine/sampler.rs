@@ -69,7 +69,9 @@ impl Sampler {
         let unread =
             state.sources.iter().zip(&arrivals).filter(|(it, _)| it.reading).filter_map(|(_, it)| it.oldest);
         let on_their_way = state.flow.nodes.iter().filter_map(Node::oldest_record);
-        let oldest = on_their_way.chain(unread).chain(state.barriers.oldest_uncommitted()).min();
+        let gathered = state.jobs.as_ref().and_then(|jobs| jobs.oldest_record());
+        let oldest =
+            on_their_way.chain(unread).chain(gathered).chain(state.barriers.oldest_uncommitted()).min();
         let latency = state.latencies.summary(now - oldest.unwrap_or(now));
         state.latencies.drain_into(&mut self.latencies);
 
@@ -93,25 +95,35 @@ impl Sampler {
         let checkpoints = std::mem::replace(&mut state.barriers.period, next);
         self.totals.checkpoints.add(&checkpoints);
 
-        let mut sources = Vec::new();
-        for ((source, arrivals), last) in state.sources.iter_mut().zip(arrivals).zip(&mut self.received) {
+        let (mut sources, jobs) = (Vec::new(), state.sample_jobs());
+        let each = state.sources.iter_mut().zip(arrivals).zip(&mut self.received);
+        for (index, ((source, arrivals), last)) in each.enumerate() {
             if let Some((records, at)) = arrivals.received.filter(|(_, at)| *at > last.1) {
                 *last = (records, at, (records - last.0).max(0.0) / (at - last.1).as_secs_f64());
             }
-            let read_rate = operators[source.node].total().records_in as f64 / period_seconds;
+            let read = operators[source.node].total();
+            let read_rate = read.records_in as f64 / period_seconds;
             let rate = if arrivals.received.is_some() && !arrivals.bulk { last.2 } else { read_rate };
-            let block_interval_ms = source.block_interval().as_secs_f64() * 1e3;
-            source.controller.observe(rate, state.flow.nodes[source.node].estimate.path_seconds);
+            let (mut block_interval_ms, mut low_load) =
+                (source.controller.interval_seconds() * 1e3, source.controller.load_is_low());
+            let seconds_per_record = state.flow.nodes[source.node].estimate.path_seconds;
+            source.controller.observe(rate, read.records_in as f64 / read.blocks as f64, seconds_per_record);
             let Arrivals { backlog, bulk, brokers, partitions, .. } = arrivals;
             // The last period of a bulk input is still bulk, and nothing arrives at a spout that has ended.
             let bulk = bulk && (source.reading || read_rate > 0.0);
-            let (rate, backlog) = if source.reading { (rate, backlog) } else { (read_rate.min(rate), 0) };
+            let (rate, mut backlog) = if source.reading { (rate, backlog) } else { (read_rate.min(rate), 0) };
+            if let Some((running, sample)) = state.jobs.as_ref().zip(jobs.as_ref()).filter(|_| !bulk) {
+                (block_interval_ms, low_load) =
+                    (sample.block_interval_ms, running.controller.load_is_low(sample.slots));
+                backlog += running.backlog(index);
+            }
             sources.push(SourceSample {
                 operator: source.node,
                 rate,
                 backlog,
                 bulk,
                 block_interval_ms,
+                low_load,
                 brokers,
                 partitions,
             });
@@ -126,6 +138,7 @@ impl Sampler {
             memory_bytes,
             network_rate,
             checkpoints,
+            jobs,
             sources,
             operators,
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use orientstream_spec::ibloc::{Budget, Controller};
+use orientstream_spec::ibloc::{Budget, Controller, JobController};
 use orientstream_spec::{Description, OperatorDescription, Role};
 use parking_lot::Mutex;
 
@@ -12,6 +12,7 @@ use super::alignment::meetings;
 use super::barriers::{Barriers, Checkpoints};
 use super::event_time::EventTime;
 use super::flow::Flow;
+use super::jobs::Jobs;
 use super::memory::MemoryGuard;
 use super::node::{Counts, Node};
 use super::reader::Source;
@@ -28,6 +29,9 @@ use crate::{
 /// What a sink holds for a commit is in memory several times over while that is stored.
 const OUTPUT_SHARE_OF_MEMORY: u64 = 64;
 const MOST_OUTPUT_BYTES: u64 = 16 << 20;
+/// For the input that waits for its job.
+const JOB_SHARE_OF_MEMORY: u64 = 8;
+const MOST_JOB_BYTES: u64 = 1 << 30;
 
 /// The operators, once they are open.
 #[derive(Default)]
@@ -78,12 +82,12 @@ impl Engine {
         let mut flow = Flow::new(nodes, budget, configuration.queue_bytes as usize, plan.key_groups);
         flow.started = checkpoints.is_none();
         flow.most_output_bytes = (context.memory_limit / OUTPUT_SHARE_OF_MEMORY).min(MOST_OUTPUT_BYTES);
+        flow.slots = plan.blocks.slots.map(|slots| slots as usize);
         flow.advance(started)?;
         let readers: Vec<usize> = spouts.iter().map(|(node, _)| *node).collect();
         let source = |(node, spout): &(usize, Box<dyn Spout>)| Source {
             node: *node,
-            controller: Controller::new(budget.stage),
-            interval: plan.block_interval,
+            controller: Controller::new(plan.blocks.interval, budget.stage),
             position: if flow.started { Default::default() } else { spout.starting_position() },
             reading: true,
             bulk: false,
@@ -92,7 +96,13 @@ impl Engine {
         };
         let sources = spouts.iter().map(source).collect();
         let interval = plan.checkpoint_interval.unwrap_or(Duration::from_secs_f64(budget.commit));
+        let jobs = plan.blocks.period.map(|period| {
+            let controller = JobController::new(plan.blocks.interval, period.as_secs_f64(), budget.stage);
+            let most_bytes = (context.memory_limit / JOB_SHARE_OF_MEMORY).min(MOST_JOB_BYTES);
+            Jobs::new(controller, period, plan.blocks.slots, most_bytes as usize)
+        });
         let state = State {
+            jobs,
             flow,
             pools: Default::default(),
             sources,
@@ -125,6 +135,7 @@ impl Engine {
             room: spouts.iter().map(|_| Default::default()).collect(),
             alarm: Default::default(),
             barrier_news: Default::default(),
+            job_news: Default::default(),
             changed: Default::default(),
         });
         let memory = MemoryGuard::new(context.memory_limit, context.notify, started);
@@ -143,6 +154,9 @@ impl Engine {
         let (ended, outcome) = channel();
         self.spawn("clock", move |engine| _ = ended.send(engine.keep_time(sampler, memory)))?;
         self.spawn("commit", move |engine| engine.send_barriers(checkpoints))?;
+        if self.description.period_seconds.is_some() {
+            self.spawn("jobs", |engine| engine.release_jobs())?;
+        }
         for (source, (_, spout)) in spouts.into_iter().enumerate() {
             self.spawn("read", move |engine| engine.run_reader(source, spout))?;
         }

@@ -108,7 +108,7 @@ impl Task {
                     self.flush(out, fresh)?;
                 }
             }
-            Work::Flush | Work::Pass(Marker::Barrier) => self.flush(out, fresh)?,
+            Work::Flush | Work::Pass(Marker::Flush | Marker::Barrier) => self.flush(out, fresh)?,
             Work::Tick => {
                 self.bolt.tick(out)?;
                 self.forward(out, fresh)?;

@@ -234,6 +234,7 @@ impl Tunable for Simulation {
             memory_bytes: (30 << 20) + (u64::from(self.configuration.executors()) << 17),
             network_rate: 0.0,
             checkpoints: Default::default(),
+            jobs: None,
             sources: vec![SourceSample { rate, bulk: self.bulk, ..Default::default() }],
             operators: operators.collect(),
         };

@@ -1,5 +1,6 @@
 //! The manifest: a topology as its author wrote it, with parameters filled in.
 
+mod blocks;
 mod component;
 mod group;
 mod node;
@@ -10,11 +11,12 @@ mod secrets;
 mod setting;
 mod yaml;
 
+pub use blocks::{BlockInterval, Blocks};
 pub use component::{Common, Component, Grouping, MAX_PARALLELISM, Parallelism, Section};
 pub use group::{Key, Settings, read_key};
 pub use node::{Entry, Node, Text, Value};
 pub use params::Outside;
-pub use policy::{BlockInterval, Guarantee, Policy};
+pub use policy::{Guarantee, Policy};
 pub use problem::{Place, Problem, Problems, suggest};
 pub use secrets::Secrets;
 pub use setting::{Count, Named, PathSetting, Period, Placed, Rate, Setting, Size, choose, mismatch};

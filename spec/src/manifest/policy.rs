@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::blocks::{BlockSettings, Blocks};
 use super::{Count, Period, Placed, Problems, Rate, Size};
 use crate::{CostBasis, CostWeights, Limits, Machine, Slo, TuningMode};
 use crate::{choice_setting, scalar_setting, settings, units};
@@ -45,15 +46,7 @@ settings! {
     struct CheckpointSettings {
         /// The time between checkpoints. `auto` takes it from the SLO where output waits for them, and is
         /// otherwise a second.
-        interval: Placed<BlockInterval> = "auto",
-    }
-}
-
-settings! {
-    /// How spouts cut blocks.
-    struct BlockSettings {
-        /// How long a block gathers records.
-        interval: Placed<BlockInterval> = "auto",
+        interval: Placed<CheckpointInterval> = "auto",
     }
 }
 
@@ -99,11 +92,9 @@ pub enum Guarantee {
     AtLeastOnce,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BlockInterval {
-    Auto,
-    Fixed(Duration),
-}
+/// `None` for `auto`.
+#[derive(Clone, Copy, Debug)]
+struct CheckpointInterval(Option<Duration>);
 
 choice_setting!(Guarantee { "exactly_once" => Guarantee::ExactlyOnce, "at_least_once" => Guarantee::AtLeastOnce });
 choice_setting!(CostBasis { "used" => CostBasis::Used, "reserved" => CostBasis::Reserved });
@@ -113,9 +104,9 @@ choice_setting!(TuningMode {
     "recommend" => TuningMode::Recommend,
     "off" => TuningMode::Off,
 });
-scalar_setting!(BlockInterval, "`auto`, or a duration above 0 such as `100ms`", |text| match text {
-    "auto" => Some(BlockInterval::Auto),
-    _ => units::parse_duration(text).filter(|interval| !interval.is_zero()).map(BlockInterval::Fixed),
+scalar_setting!(CheckpointInterval, "`auto`, or a duration above 0 such as `100ms`", |text| match text {
+    "auto" => Some(CheckpointInterval(None)),
+    _ => units::parse_duration(text).filter(|interval| !interval.is_zero()).map(Some).map(CheckpointInterval),
 });
 
 impl Policy {
@@ -130,16 +121,14 @@ impl Policy {
         }
     }
 
-    pub fn block_interval(&self) -> BlockInterval {
-        self.blocks.as_ref().map_or(BlockInterval::Auto, |blocks| blocks.interval.value)
+    pub fn blocks(&self) -> Blocks {
+        self.blocks.as_ref().map(BlockSettings::blocks).unwrap_or_default()
     }
 
     /// `None` for `auto`.
     pub fn checkpoint_interval(&self) -> Option<Placed<Duration>> {
-        match self.checkpoints.as_ref()?.interval {
-            Placed { value: BlockInterval::Fixed(value), place } => Some(Placed { value, place }),
-            _ => None,
-        }
+        let Placed { value, place } = self.checkpoints.as_ref()?.interval;
+        Some(Placed { value: value.0?, place })
     }
 
     pub fn key_groups(&self) -> u32 {
@@ -180,15 +169,7 @@ impl Policy {
         if let Some(slo) = self.slo.as_ref().filter(|slo| slo.latency.value.0 < LOWEST_LATENCY) {
             problems.add(slo.latency.place, "a latency under 1ms cannot be promised", "write `1ms` or more");
         }
-        let slo = self.slo().latency_seconds;
-        if let Some(BlockSettings { interval: Placed { value: BlockInterval::Fixed(interval), place } }) =
-            self.blocks
-            && interval.as_secs_f64() >= slo
-        {
-            let [interval, slo] = [interval.as_secs_f64(), slo].map(units::show_seconds);
-            let message = format!("a record would wait {interval} in its block, and the SLO is {slo}");
-            problems.add(place, message, "shorten the interval, or write `auto`");
-        }
+        self.blocks.iter().for_each(|blocks| blocks.check(self.slo().latency_seconds, problems));
         if let Some(cost) = self.written_cost() {
             let (cpu, memory) = cost.value.weights();
             if cpu < 0.0 || memory < 0.0 || !(cpu + memory).is_normal() {

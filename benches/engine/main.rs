@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod cpu_time;
+mod ibloc;
 mod idle;
 mod learning;
 mod lookup;
@@ -34,6 +35,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("restart", checkpoints::restart),
     ("memory-limit", checkpoints::memory_limit),
     ("soak", soak::run),
+    ("ibloc-cores", ibloc::on_cores),
+    ("ibloc-slots", ibloc::on_slots),
+    ("low-load", ibloc::low_load),
     ("overload", overload::run),
     ("idle", idle::run),
     ("lookup", lookup::run),
@@ -44,7 +48,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 ];
 
 /// These take long, so they run only when they are named.
-const LONG: &[&str] = &["soak"];
+const LONG: &[&str] = &["soak", "ibloc-cores", "ibloc-slots"];
 
 /// Runs the benchmarks, and exits with 1 if a target is missed at full size.
 #[derive(Parser)]

@@ -12,6 +12,7 @@ pub struct Figure {
 enum Target {
     Under(f64),
     AtMost(f64),
+    AtLeast(f64),
 }
 
 impl Figure {
@@ -27,10 +28,15 @@ impl Figure {
         Self { target: Some(Target::AtMost(bound)), ..self }
     }
 
+    pub fn at_least(self, bound: f64) -> Self {
+        Self { target: Some(Target::AtLeast(bound)), ..self }
+    }
+
     pub fn is_met(&self) -> Option<bool> {
         self.target.map(|target| match target {
             Target::Under(bound) => self.value < bound,
             Target::AtMost(bound) => self.value <= bound,
+            Target::AtLeast(bound) => self.value >= bound,
         })
     }
 
@@ -42,6 +48,7 @@ impl Figure {
         let target = match target {
             Some(Target::Under(bound)) => format!("under {bound} {unit}"),
             Some(Target::AtMost(bound)) => format!("at most {bound} {unit}"),
+            Some(Target::AtLeast(bound)) => format!("at least {bound} {unit}"),
             None => String::new(),
         };
         let verdict = match self.is_met() {

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use orientstream_spec::ibloc::Controller;
 
-use super::Engine;
 use super::alignment::Meeting;
 use super::batch::News;
 use super::block::{Age, Stamp};
@@ -13,6 +12,7 @@ use super::flow::ROWS_ALWAYS_ALLOWED;
 use super::idleness::Idleness;
 use super::node::Marker;
 use super::task::Tally;
+use super::{Engine, State};
 use crate::system::thread_cpu_seconds;
 use crate::{Cut, Failure, Position, Read, SourceBlock, SourceNews, Spout};
 

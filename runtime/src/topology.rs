@@ -5,6 +5,7 @@ use std::sync::mpsc::Receiver;
 
 use orientstream_spec::{CheckpointSample, Configuration, Description, Latency, Redeploy, Sample, Tunable};
 
+use crate::checkpoint::faults;
 use crate::engine::Engine;
 use crate::{CheckpointId, Ending, Failure, Notify, Plan, Resume, StateStore};
 
@@ -52,7 +53,10 @@ impl Topology {
         store: &mut StateStore,
         resume: &Resume,
     ) -> Result<Self, Failure> {
-        Engine::start(plan, notify, Some((store, resume))).map(|(engine, outcome)| Self { engine, outcome })
+        let (engine, outcome) = Engine::start(plan, notify.clone(), Some((store, resume)))?;
+        let topology = Self { engine, outcome };
+        faults::redeploy_at_random(topology.handle(), notify);
+        Ok(topology)
     }
 
     /// The checkpoint that it resumed.

@@ -3,6 +3,7 @@
 mod aggregate;
 mod alignment;
 mod bad_manifests;
+mod chaos;
 mod checkpoints;
 mod commands;
 mod dead_letters;

@@ -2,7 +2,9 @@
 
 mod cache;
 pub mod cargo;
+pub mod chaos;
 pub mod duckdb;
+mod flags;
 pub mod kafka;
 pub mod moto;
 pub mod process;

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use xtask::chaos::Chaos;
 use xtask::kafka::{self, Broker, Distribution};
 use xtask::{Result, cargo, duckdb, moto, process, system};
 
@@ -9,6 +10,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER…]                       lint, then run every test against a Kafka broker of its own
+  chaos [--faults N] [--seed S]        check three Kafka jobs' results under 200 faults, or N
   bench [NAME…] [--scale F]            run the benchmarks, or those named
   kafka                                leave a broker running on 127.0.0.1:9092
   kafka --stop                         stop it and discard its topics
@@ -24,11 +26,15 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let result = match arguments.as_slice() {
-        ["help" | "--help" | "-h"] | ["test" | "kafka", "--help" | "-h"] => {
+        ["help" | "--help" | "-h"] | ["test" | "chaos" | "kafka", "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
         }
         ["test", filters @ ..] => test(filters),
+        ["chaos", rest @ ..] => match Chaos::parse(rest) {
+            Ok(chaos) => chaos.run(),
+            Err(error) => return misused(&error.to_string()),
+        },
         ["bench", names @ ..] => bench(names),
         ["kafka", rest @ ..] => match kafka::Request::parse(rest) {
             Ok(request) => request.carry_out(),

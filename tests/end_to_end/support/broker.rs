@@ -23,8 +23,12 @@ pub fn brokers() -> String {
 }
 
 pub fn client_config() -> ClientConfig {
+    config_for(&brokers())
+}
+
+fn config_for(brokers: &str) -> ClientConfig {
     let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", brokers());
+    config.set("bootstrap.servers", brokers);
     config
 }
 
@@ -39,6 +43,7 @@ pub struct Record {
 /// It is deleted when dropped, so that tests can be run again on the same broker.
 pub struct Topic {
     pub name: String,
+    brokers: String,
     partitions: i32,
     producer: ThreadedProducer<DefaultProducerContext>,
 }
@@ -53,11 +58,16 @@ impl Topic {
 
     /// For a manifest that fixes its topic's name. It fails if the topic exists.
     pub fn named(name: &str, partitions: i32) -> Self {
+        Self::at(&brokers(), name, partitions)
+    }
+
+    /// On a broker of the test's own.
+    pub fn at(brokers: &str, name: &str, partitions: i32) -> Self {
         let new = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
-        let results = block_on(admin().create_topics([&new], &admin_options())).unwrap();
+        let results = block_on(admin(brokers).create_topics([&new], &admin_options())).unwrap();
         assert!(results[0].is_ok(), "cannot create a topic: {results:?}");
-        let producer = client_config().set("enable.idempotence", "true").create().unwrap();
-        let topic = Self { name: name.to_owned(), partitions, producer };
+        let producer = config_for(brokers).set("enable.idempotence", "true").create().unwrap();
+        let topic = Self { name: name.to_owned(), brokers: brokers.to_owned(), partitions, producer };
         let deadline = Instant::now() + PATIENCE;
         while topic.end_offsets().is_err() {
             assert!(Instant::now() < deadline, "the partitions of {name} have no leader");
@@ -91,7 +101,8 @@ impl Topic {
 
     /// All that is committed now, in order within each partition.
     pub fn consume_all(&self) -> Vec<Record> {
-        let mut config = client_config();
+        let mut config = config_for(&self.brokers);
+        config.set("isolation.level", "read_committed");
         config.set("group.id", "tests").set("enable.auto.commit", "false");
         config.set("enable.partition.eof", "true").set("fetch.wait.max.ms", "10");
         let consumer: BaseConsumer = config.create().unwrap();
@@ -131,12 +142,12 @@ impl Topic {
 
 impl Drop for Topic {
     fn drop(&mut self) {
-        let _ = block_on(admin().delete_topics(&[&self.name], &admin_options()));
+        let _ = block_on(admin(&self.brokers).delete_topics(&[&self.name], &admin_options()));
     }
 }
 
-fn admin() -> AdminClient<DefaultClientContext> {
-    client_config().create().unwrap()
+fn admin(brokers: &str) -> AdminClient<DefaultClientContext> {
+    config_for(brokers).create().unwrap()
 }
 
 fn admin_options() -> AdminOptions {

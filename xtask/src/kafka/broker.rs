@@ -22,6 +22,8 @@ const STARTED: &str = "Kafka Server started";
 /// A broker that was killed is not let in again until its old session has expired.
 const SHORT_SESSION: [&str; 4] =
     ["--override", "broker.session.timeout.ms=4000", "--override", "broker.heartbeat.interval.ms=500"];
+/// A broker that lives for minutes would never earn back the time of Java's optimising compiler.
+const QUICK_START: &str = "-XX:TieredStopAtLevel=1";
 const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Runs its arguments until standard input closes, which it does however the parent ends.
@@ -146,7 +148,7 @@ fn server(distribution: &Distribution, folder: &Path) -> Command {
 /// `java` in a form that ends with this process.
 fn tied(java: &Command) -> Command {
     let mut command = shell(UNTIL_INPUT_CLOSES);
-    command.arg("sh").arg(java.get_program()).args(java.get_args()).stdin(Stdio::piped());
+    command.arg("sh").arg(java.get_program()).arg(QUICK_START).args(java.get_args()).stdin(Stdio::piped());
     command
 }
 

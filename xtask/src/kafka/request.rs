@@ -3,9 +3,9 @@
 use std::net::TcpStream;
 use std::num::NonZeroU16;
 use std::process::Command;
-use std::str::FromStr;
 
 use super::{Broker, Distribution};
+use crate::flags::take_number;
 use crate::{Result, process};
 
 const DEFAULT_PORT: u16 = 9092;
@@ -103,14 +103,6 @@ impl<'a> Request<'a> {
             port => format!("cargo xtask kafka --port {port}"),
         }
     }
-}
-
-fn take_number<T: FromStr>(words: &mut Vec<&str>, flag: &str) -> Result<Option<T>> {
-    let Some(at) = words.iter().position(|word| *word == flag) else { return Ok(None) };
-    let number = words.get(at + 1).and_then(|word| word.parse().ok());
-    let number = number.ok_or_else(|| format!("{flag} needs a positive number in range"))?;
-    words.drain(at..at + 2);
-    Ok(Some(number))
 }
 
 #[cfg(test)]

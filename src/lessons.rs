@@ -14,12 +14,21 @@ const MIGRATIONS: &[Migration] = &[Migration {
     description: "samples and decisions",
     sql: include_str!("../migrations/sqlite/0001_samples_and_decisions.sql"),
 }];
+const SQLITE_BUSY: &str = "database is locked";
 const NOTE: &str = "sidecar.samples";
 const SAMPLES_BETWEEN_NOTES: usize = 30;
 
-pub fn open_database(location: Option<&StateLocation>) -> Result<Store, Exit> {
+/// A process that has been taken over may hang with the file locked, which must not keep this one from running.
+pub fn open_database(location: Option<&StateLocation>, warn: &dyn Fn(&str)) -> Result<Store, Exit> {
     let file = location.and_then(StateLocation::folder).map(|folder| folder.join("sidecar.db"));
-    Store::open(file.as_deref(), MIGRATIONS).map_err(Exit::Failed)
+    let opened = match Store::open(file.as_deref(), MIGRATIONS) {
+        Err(why) if why.ends_with(SQLITE_BUSY) => {
+            warn(&format!("tuning goes on, but its history is not being stored: {why}"));
+            Store::open(None, MIGRATIONS)
+        }
+        opened => opened,
+    };
+    opened.map_err(Exit::Failed)
 }
 
 pub struct Lessons<'a> {

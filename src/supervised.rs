@@ -52,7 +52,6 @@ impl Supervision<'_> {
         Loaded { plan, secrets, .. }: Loaded,
         mut durable: Option<Durable>,
     ) -> Result<Report, Exit> {
-        let database = open_database(durable.as_ref().map(|durable| durable.location))?;
         let (started, on_event, masks) = (Instant::now(), self.on_event.clone(), secrets.clone());
         let warn: Notify = Arc::new(move |message: &str| {
             on_event(&Event::Warning {
@@ -60,11 +59,15 @@ impl Supervision<'_> {
                 message: masks.mask(message),
             });
         });
+        let database = open_database(durable.as_ref().map(|durable| durable.location), &*warn)?;
         let stopper = Stopper::new(self.stop_as, self.duration, warn.clone())?;
         let can_reread = plan.operators.iter().all(|operator| !operator.traits.reads_once);
         let mut run =
             Run { supervision: self, started, warn, stopper, recorder: Recorder::new(plan.describe()) };
-        let topology = run.start(plan, durable.as_mut()).map_err(|failure| Exit::of(&failure, &secrets))?;
+        let topology = run.start(plan, durable.as_mut()).map_err(|failure| {
+            let replaced = durable.as_ref().and_then(|durable| durable.store.lost_claim());
+            Exit::of(&replaced.unwrap_or(failure), &secrets)
+        })?;
         let mut outcome = run.watch(topology, Some(database), durable.as_ref());
         let mut restarts = Restarts::default();
         loop {
@@ -128,7 +131,8 @@ impl Run<'_> {
         self.recorder.add_restart(failure);
         Some(match (durable.replan)().and_then(|plan| self.start(plan, Some(durable))) {
             Ok(topology) => {
-                let database = open_database(Some(durable.location)).or_else(|_| open_database(None));
+                let database = open_database(Some(durable.location), &*self.warn)
+                    .or_else(|_| open_database(None, &*self.warn));
                 self.watch(topology, database.ok(), Some(durable))
             }
             Err(failure) => Outcome { failure: Some(failure), ..Outcome::default() },

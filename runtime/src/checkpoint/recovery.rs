@@ -6,6 +6,7 @@ use bytes::Bytes;
 use orientstream_spec::{Configuration, Description, TuningMode};
 
 use super::chain::Chain;
+use super::faults;
 use super::objects::{Objects, StateLocation, Trouble};
 use super::ownership::Claim;
 use super::record::{Record, SHARED_SLOT, ids_among};
@@ -79,6 +80,7 @@ impl Recovered {
         let keeping = Some(Keeping { lineage: lineage.clone(), ..Keeping::default() });
         let opened = plan.decider.take().map(|open| open(&Context { keeping, ..context.clone() }));
         let (decider, decided) = opened.transpose()?.unzip();
+        faults::reach("recovering");
         let last = match savepoint {
             Some((from, record)) => {
                 let id = CheckpointId { epoch: claim.epoch, number: 0 };

@@ -134,8 +134,10 @@ impl Draw {
             Fault::Panic { block: self.0.random_range(1..150) },
             Fault::LiveRedeploys { seed: self.0.random() },
             Fault::Rescale { from, to },
+            // It has asked Kafka for the last commit, and wakes to checkpoints that are far past that.
+            Fault::Pause { aim: Aim::Step { step: "recovering", nth: 1 }, wakes: self.working() },
         ];
-        let kills = [self.starting(), self.working(), self.working()].map(Aim::At);
+        let kills = [self.starting(), self.working()].map(Aim::At);
         round.extend(kills.into_iter().chain(STEPS.map(|step| self.step(step))).map(Fault::Kill));
         let steps = [0, 1].map(|turn| self.step(STEPS[(2 * number + turn) % STEPS.len()]));
         for aim in [self.starting(), self.working()].map(Aim::At).into_iter().chain(steps) {

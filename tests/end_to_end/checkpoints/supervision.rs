@@ -1,8 +1,12 @@
 //! Restarts after a failure, and two processes on one state.
 
+use std::fs::OpenOptions;
+
+use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::process::Signal;
 
 use super::{KEYS, RUN, counting, following};
+use crate::support::Running;
 
 #[test]
 fn a_panicking_executor_restarts_the_topology_from_its_checkpoint() {
@@ -59,6 +63,30 @@ fn a_second_process_is_refused_unless_it_takes_over() {
     scratch.resume(&[]).exits_with(1).says("another process is using");
     second.signal(Signal::TERM);
     second.wait().succeeds();
+    scratch.assert_counted_once();
+}
+
+#[test]
+fn a_process_that_is_replaced_while_it_starts_says_so_whatever_it_then_finds() {
+    let scratch = counting(&[]);
+    scratch.add_keys(100);
+    scratch.resume(&[]).succeeds();
+    let mut first = scratch.spawn_with_fault(&RUN, "pause:recovering:1");
+    first.wait_until("it is paused", Running::is_paused);
+    scratch.edit(&[("count(*)", "max(line)")]);
+    scratch.resume(&["--take-over", "--drop-state", "counts"]).succeeds();
+    first.signal(Signal::CONT);
+    first.wait().exits_with(1).says("fenced");
+}
+
+#[test]
+fn a_process_that_hangs_with_the_sidecars_database_locked_can_be_taken_over() {
+    let scratch = counting(&[]);
+    scratch.resume(&[]).succeeds();
+    let database = OpenOptions::new().write(true).open(scratch.path("state/sidecar.db")).unwrap();
+    fcntl_lock(&database, FlockOperation::LockExclusive).unwrap();
+    scratch.add_keys(100);
+    scratch.resume(&["--take-over"]).succeeds().says("its history is not being stored").says("locked");
     scratch.assert_counted_once();
 }
 

@@ -11,7 +11,8 @@ use orientstream_spec::manifest::{Node, Place, Problems, Setting};
 
 use crate::demo::Part;
 use crate::generate::GenerateArguments;
-use crate::offline::{EvaluateArguments, PredictArguments, TrainArguments};
+use crate::offline::{EvaluateArguments, ModelsCommand, PredictArguments, SamplesCommand, TrainArguments};
+use crate::profile::ProfileArguments;
 use crate::savepoint::SavepointCommand;
 
 /// A stream processor that sizes itself.
@@ -38,11 +39,21 @@ pub enum Command {
     /// Take, list or delete named copies of a topology's state
     #[command(subcommand)]
     Savepoint(SavepointCommand),
-    /// Learn to predict one column of a table from the others
+    /// Measure a topology at many rates and in many configurations, without touching its sinks
+    Profile(ProfileArguments),
+    #[command(hide = true)]
+    ProfileTrial,
+    /// Export or import a topology's samples
+    #[command(subcommand)]
+    Samples(SamplesCommand),
+    /// List, compare, promote or roll back a topology's models
+    #[command(subcommand)]
+    Models(ModelsCommand),
+    /// Learn a topology from its samples, or one column of any table from the others
     Train(TrainArguments),
-    /// Add a model's predictions and their 90% intervals to a table
+    /// Add a model's predictions and their 90% intervals to a table, or say what a topology needs at a rate
     Predict(PredictArguments),
-    /// Measure how well a column of a table can be predicted
+    /// Measure how well a topology or a column of a table can be predicted
     Evaluate(EvaluateArguments),
     /// Write a built-in data set to a file, standard output or a Kafka topic
     Generate(GenerateArguments),
@@ -101,7 +112,7 @@ pub struct DemoArguments {
     pub port: u16,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
 }
 

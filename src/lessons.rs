@@ -2,6 +2,7 @@
 //! learns from at a start are kept as a note.
 
 use std::collections::VecDeque;
+use std::path::Path;
 
 use orientstream_runtime::{Failure, StateLocation, StateStore};
 use orientstream_sidecar::{Migration, SAMPLES_RELEARNED, Store};
@@ -9,26 +10,38 @@ use orientstream_spec::{Description, Sample};
 
 use crate::exit::Exit;
 
-const MIGRATIONS: &[Migration] = &[Migration {
-    version: 1,
-    description: "samples and decisions",
-    sql: include_str!("../migrations/sqlite/0001_samples_and_decisions.sql"),
-}];
+const MIGRATIONS: &[Migration] = &[
+    Migration {
+        version: 1,
+        description: "samples and decisions",
+        sql: include_str!("../migrations/sqlite/0001_samples_and_decisions.sql"),
+    },
+    Migration {
+        version: 2,
+        description: "trials and models",
+        sql: include_str!("../migrations/sqlite/0002_trials_and_models.sql"),
+    },
+];
+pub const DATABASE: &str = "sidecar.db";
 const SQLITE_BUSY: &str = "database is locked";
 const NOTE: &str = "sidecar.samples";
 const SAMPLES_BETWEEN_NOTES: usize = 30;
 
 /// A process that has been taken over may hang with the file locked, which must not keep this one from running.
 pub fn open_database(location: Option<&StateLocation>, warn: &dyn Fn(&str)) -> Result<Store, Exit> {
-    let file = location.and_then(StateLocation::folder).map(|folder| folder.join("sidecar.db"));
-    let opened = match Store::open(file.as_deref(), MIGRATIONS) {
+    let file = location.and_then(StateLocation::folder).map(|folder| folder.join(DATABASE));
+    let opened = match open_file(file.as_deref()) {
         Err(why) if why.ends_with(SQLITE_BUSY) => {
             warn(&format!("tuning goes on, but its history is not being stored: {why}"));
-            Store::open(None, MIGRATIONS)
+            open_file(None)
         }
         opened => opened,
     };
     opened.map_err(Exit::Failed)
+}
+
+pub fn open_file(file: Option<&Path>) -> Result<Store, String> {
+    Store::open(file, MIGRATIONS)
 }
 
 pub struct Lessons<'a> {

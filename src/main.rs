@@ -8,6 +8,7 @@ mod generate;
 mod lessons;
 mod log;
 mod offline;
+mod profile;
 mod report;
 mod restarts;
 mod run;
@@ -29,6 +30,10 @@ fn main() -> ExitCode {
         Command::Validate(manifest) => check::validate(&manifest, json),
         Command::Explain(manifest) => check::explain(&manifest, json),
         Command::Savepoint(command) => savepoint::savepoint(&command, json),
+        Command::Profile(arguments) => profile::profile(&arguments, json),
+        Command::ProfileTrial => profile::run_trial(),
+        Command::Samples(command) => offline::samples(&command, json),
+        Command::Models(command) => offline::models(&command, json),
         Command::Train(arguments) => offline::train(&arguments, json),
         Command::Predict(arguments) => offline::predict(&arguments, json),
         Command::Evaluate(arguments) => offline::evaluate(&arguments, json),

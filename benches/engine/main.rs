@@ -8,6 +8,7 @@ mod learning;
 mod lookup;
 mod overload;
 mod plain_loops;
+mod prediction;
 mod redeploy;
 mod soak;
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest")]
@@ -45,10 +46,12 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("flink-runs", learning::flink),
     ("outliers", learning::outliers),
     ("drift", learning::drift),
+    ("choice", learning::choice),
+    ("prediction", prediction::run),
 ];
 
 /// These take long, so they run only when they are named.
-const LONG: &[&str] = &["soak", "ibloc-cores", "ibloc-slots"];
+const LONG: &[&str] = &["soak", "prediction", "ibloc-cores", "ibloc-slots"];
 
 /// Runs the benchmarks, and exits with 1 if a target is missed at full size.
 #[derive(Parser)]

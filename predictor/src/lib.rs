@@ -17,6 +17,7 @@ mod predictor;
 mod pressure;
 mod search;
 mod structure;
+mod trials;
 mod validity;
 
 pub use features::{ClusterLevel, DataLevel, Features, OperatorLevel, PlanLevel};
@@ -26,4 +27,5 @@ pub use predictor::Predictor;
 pub use pressure::Pressure;
 pub use search::{Candidate, Goal, Rejection, Search, cover};
 pub use structure::{Bottleneck, Capacity};
+pub use trials::{Figure, Need, Scenario, Threshold, TopologyModel, Trial, most_informative};
 pub use validity::Fault;

@@ -1,12 +1,17 @@
 //! The structural model, its corrections and the classifiers, learning from one stream of samples.
 
-use orientstream_spec::{Configuration, CostBasis, Description, Role, Sample};
+use std::collections::BTreeMap;
+
+use orientstream_spec::{Configuration, CostBasis, Description, ExecutorSample, Role, Sample};
 
 use crate::classifier::Classifier;
 use crate::correction::Correction;
 use crate::features::Surroundings;
 use crate::structure::{Structure, Workload};
-use crate::{Capacity, Fault, Features, Interval, Load, Prediction, Pressure, Rejection};
+use crate::trials::Adopted;
+use crate::{
+    Capacity, Fault, Features, Figure, Interval, Load, Prediction, Pressure, Rejection, TopologyModel, Trial,
+};
 
 pub struct Predictor {
     structure: Structure,
@@ -18,6 +23,7 @@ pub struct Predictor {
     throughput: Correction,
     meets_latency: Classifier,
     meets_throughput: Classifier,
+    adopted: Option<Adopted>,
 }
 
 impl Predictor {
@@ -32,6 +38,7 @@ impl Predictor {
             throughput: Correction::new(1e-3, 0.09),
             meets_latency: Classifier::default(),
             meets_throughput: Classifier::default(),
+            adopted: None,
         }
     }
 
@@ -47,6 +54,21 @@ impl Predictor {
     /// Whether any work has been measured yet.
     pub fn is_informed(&self) -> bool {
         self.structure.is_informed()
+    }
+
+    /// Operators that have not been measured yet are taken to cost what others of their kind did.
+    pub fn inherit(&mut self, work_by_kind: &BTreeMap<String, ExecutorSample>) {
+        self.structure.inherit(work_by_kind);
+    }
+
+    /// A trained model predicts CPU and memory for as long as it gets the latest trial right. Capacity and
+    /// latency, which keep the SLO, always rest on this run's samples.
+    pub fn adopt(&mut self, model: Option<TopologyModel>) {
+        self.adopted = model.map(Adopted::new);
+    }
+
+    pub fn learn_trial(&mut self, trial: &Trial) {
+        self.adopted.iter_mut().for_each(|adopted| adopted.learn(trial));
     }
 
     /// Keeps what was learned, but the next sample does not follow on from the last.
@@ -135,8 +157,15 @@ impl Predictor {
     pub fn predict(&self, configuration: &Configuration, load: Load) -> Prediction {
         let workload = Workload::new(&self.structure, load);
         let point = self.point(&workload, load, configuration);
-        let cores = self.cores.apply(&point, workload.cores(configuration));
+        let adopted = self.adopted.as_ref().filter(|_| !load.bulk);
+        let trained = |figure| adopted?.predict(figure, configuration, load.rate);
+        let cores =
+            trained(Figure::Cores).unwrap_or_else(|| self.cores.apply(&point, workload.cores(configuration)));
         let memory_bytes = self.memory.apply(&point, self.structure.memory_bytes(configuration));
+        // Near the limit only the latest sample is fresh enough.
+        let is_roomy =
+            |bytes: &Interval| bytes.high.max(memory_bytes.high) < self.topology().limits.memory_bytes as f64;
+        let memory_bytes = trained(Figure::Memory).filter(is_roomy).unwrap_or(memory_bytes);
         let queueing_seconds = workload.queueing_seconds(configuration);
         let mut throughput = self.throughput.apply(&point, self.capacity(configuration, load).rate);
         // Costs measured at a small part of the capacity include overheads that a full load would spread.

@@ -31,6 +31,11 @@ pub enum Event {
         at_seconds: f64,
         from: String,
     },
+    /// A model was promoted or rolled back. `None` leaves the sidecar with what it learns by itself.
+    ModelChanged {
+        at_seconds: f64,
+        version: Option<i64>,
+    },
     Warning {
         at_seconds: f64,
         message: String,
@@ -44,6 +49,7 @@ impl Event {
         | Self::Measured { at_seconds, .. }
         | Self::Recommended { at_seconds, .. }
         | Self::Resumed { at_seconds, .. }
+        | Self::ModelChanged { at_seconds, .. }
         | Self::Warning { at_seconds, .. }) = self;
         *at_seconds
     }
@@ -55,6 +61,8 @@ impl fmt::Display for Event {
             Self::Redeployed { decision, .. } => write!(out, "redeployed {decision}"),
             Self::Recommended { decision, .. } => write!(out, "recommended {decision}"),
             Self::Resumed { from, .. } => write!(out, "resumed from {from}"),
+            Self::ModelChanged { version: Some(version), .. } => write!(out, "using model {version}"),
+            Self::ModelChanged { version: None, .. } => write!(out, "using no trained model"),
             Self::Warning { message, .. } => write!(out, "warning: {message}"),
             Self::Measured { measured, predicted, .. } => {
                 write!(out, "measured at {}", show_rate(measured.rate))?;

@@ -8,12 +8,15 @@ mod decide;
 mod event;
 mod history;
 mod journal;
+mod sealed;
 mod store;
+mod stretch;
 mod targets;
 mod tuner;
 
 pub use check::Measurement;
 pub use decide::Decision;
 pub use event::Event;
-pub use store::{Migration, Store};
+pub use sealed::{seal, unseal};
+pub use store::{Migration, Store, StoredModel, StoredTrial, Training};
 pub use tuner::{SAMPLES_RELEARNED, run};

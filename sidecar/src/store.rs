@@ -1,6 +1,10 @@
-//! Samples and decisions in SQLite, behind a blocking facade.
+//! Samples, decisions, trials and models in SQLite, behind a blocking facade.
 //!
 //! The format's version is that of the last migration. Each topology keeps a bounded number of rows.
+
+mod kinds;
+mod models;
+mod trials;
 
 use std::path::Path;
 use std::time::Duration;
@@ -14,6 +18,8 @@ use sqlx::{Connection, SqlSafeStr, SqliteConnection};
 use tokio::runtime::Runtime;
 
 use crate::{Decision, Measurement};
+pub use models::{StoredModel, Training};
+pub use trials::StoredTrial;
 
 const ROWS_IN_FILE: u32 = 10_000;
 /// Nothing outlives the process, so there is little point in spending its memory.
@@ -133,6 +139,8 @@ impl Store {
              AND id <= (SELECT id FROM samples WHERE topology = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
             "DELETE FROM decisions WHERE topology = ?1
              AND id <= (SELECT id FROM decisions WHERE topology = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
+            "DELETE FROM trials WHERE topology = ?1 AND origin = 'run' AND id <= (SELECT id FROM trials
+             WHERE topology = ?1 AND origin = 'run' ORDER BY id DESC LIMIT 1 OFFSET ?2)",
         ] {
             self.execute(sqlx::query(sql).bind(topology).bind(self.rows_kept))?;
         }
@@ -140,7 +148,7 @@ impl Store {
     }
 
     /// Waits for the log to be folded into the file, so that the file alone is the whole store.
-    pub(crate) fn close(self) -> Result<(), String> {
+    pub fn close(self) -> Result<(), String> {
         let Self { connection, runtime, name, .. } = self;
         runtime.block_on(connection.close()).map_err(|error| format!("{name}: {error}"))
     }

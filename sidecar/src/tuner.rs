@@ -8,11 +8,13 @@ use crate::check::Check;
 use crate::decide::decide;
 use crate::history::History;
 use crate::journal::Journal;
+use crate::stretch::Stretch;
 use crate::{Decision, Event, Store};
 
 /// How many stored samples it learns from when it starts.
 pub const SAMPLES_RELEARNED: u32 = 300;
 const SECONDS_BETWEEN_RECOMMENDATIONS: f64 = 10.0;
+const SECONDS_BETWEEN_MODEL_CHECKS: f64 = 5.0;
 const SECONDS_AFTER_FAILED_REDEPLOY: f64 = 5.0;
 
 /// Tunes `topology` until it ends.
@@ -24,6 +26,9 @@ pub fn run(topology: &mut dyn Tunable, store: Store, on_event: &mut dyn FnMut(&E
         journal: Journal::new(store),
         history: History::new(),
         alarms: Alarms::default(),
+        stretch: Stretch::default(),
+        model: None,
+        model_check_at: 0.0,
         check: None,
         recommended: None,
         retry_at: 0.0,
@@ -47,6 +52,10 @@ struct Tuner<'a> {
     journal: Journal,
     history: History,
     alarms: Alarms,
+    stretch: Stretch,
+    /// The version of the promoted model, and when to look for another.
+    model: Option<i64>,
+    model_check_at: f64,
     check: Option<Check>,
     /// The last recommendation, and when it was made.
     recommended: Option<(Configuration, f64)>,
@@ -74,6 +83,36 @@ impl Tuner<'_> {
             }
             self.predictor.begin_run();
         }
+        let machine = self.predictor.topology().machine;
+        self.predictor
+            .inherit(&self.journal.attempt(|store| store.work_by_kind(machine)).unwrap_or_default());
+    }
+
+    /// It comes after the decision, since reading a model or refitting it takes a while.
+    fn train(&mut self, sample: &Sample) {
+        let name = self.predictor.topology().name.clone();
+        if let Some(trial) = self.stretch.add(self.predictor.topology(), sample) {
+            self.journal.attempt(|store| store.add_trial(&name, None, &trial));
+            self.predictor.learn_trial(&trial);
+        }
+        if self.mode() == TuningMode::Off || self.now < self.model_check_at {
+            return;
+        }
+        self.model_check_at = self.now + SECONDS_BETWEEN_MODEL_CHECKS;
+        let promoted = self.journal.attempt(|store| {
+            let version = store.current_model(&name)?.map(|model| model.version);
+            Ok((version != self.model)
+                .then(|| (version, version.map(|it| store.model(&name, it)).transpose())))
+        });
+        let Some((version, model)) = promoted.flatten() else { return };
+        self.model = version;
+        match model {
+            Ok(model) => {
+                self.predictor.adopt(model);
+                (self.on_event)(&Event::ModelChanged { at_seconds: self.now, version });
+            }
+            Err(why) => self.warn(format!("tuning goes on without the promoted model: {why}")),
+        }
     }
 
     fn step(&mut self, sample: &Sample) {
@@ -87,6 +126,7 @@ impl Tuner<'_> {
             self.tune(sample);
         }
         self.journal.add_sample(self.predictor.topology(), sample);
+        self.train(sample);
         if let Some(message) = self.journal.take_warning() {
             self.warn(message);
         }

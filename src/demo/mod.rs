@@ -21,6 +21,7 @@ use orientstream_spec::{Sample, TuningMode};
 use serde_json::json;
 
 use self::child::Child;
+pub use self::child::end_with_parent;
 use self::view::View;
 use crate::cli::DemoArguments;
 use crate::exit::Exit;
@@ -44,7 +45,7 @@ pub fn demo(arguments: &DemoArguments, json: bool) -> Result<(), Exit> {
         return Err(Exit::Usage("the demo needs a `--duration` of 1s or more".to_owned()));
     }
     let Some(part) = arguments.part else { return lead(arguments.duration, json) };
-    child::end_with_parent();
+    end_with_parent();
     if part == Part::Service {
         return service::serve().map_err(|error| Exit::Failed(format!("the demo's service failed: {error}")));
     }

@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::columns::{self, Encoder, Input, Unused};
 use super::numbers::rounded;
+use super::own::{Samples, Since, StoreArguments, is_ours};
 use super::table::{Remarks, Table, TableArguments, category, quoted};
 use crate::exit::Exit;
 
@@ -20,9 +21,13 @@ const MOST_ROWS: usize = 5000;
 pub struct DatasetArguments {
     #[command(flatten)]
     pub table: TableArguments,
-    /// The column to predict
+    #[command(flatten)]
+    pub store: StoreArguments,
+    #[command(flatten)]
+    since: Since,
+    /// The column to predict. For a topology's samples it is `cores` by default.
     #[arg(long, value_name = "COLUMN")]
-    target: String,
+    target: Option<String>,
     /// A column that is no input, such as another measurement
     #[arg(long, value_name = "COLUMN")]
     ignore: Vec<String>,
@@ -75,11 +80,40 @@ pub struct Account {
     left_out: Remarks,
 }
 
-impl Dataset {
+pub enum Source {
+    Table(Dataset),
+    Topology(Box<Samples>),
+}
+
+impl Source {
     pub fn read(arguments: &DatasetArguments, least_rows: usize) -> Result<Self, Exit> {
-        let named = [&arguments.target].into_iter().chain(&arguments.ignore).chain(&arguments.group);
-        let table = Table::read(&arguments.table, &Vec::from_iter(named.map(String::as_str)))?;
-        let target = find_target(&table, &arguments.target)?;
+        let DatasetArguments { table, store, since, target, ignore, group, .. } = arguments;
+        let samples = match (&store.store, &table.table) {
+            (Some(_), Some(_)) => return Err(Exit::Usage("give a table or `--store`, and not both".into())),
+            (Some(_), None) => Samples::of_store(store.open()?, since, target.as_deref())?,
+            (None, _) => {
+                let named = target.iter().chain(ignore).chain(group).map(String::as_str);
+                let table =
+                    Table::read(table, &Vec::from_iter(named.chain(target.is_none().then_some("origin"))))?;
+                if !is_ours(&table) {
+                    return Dataset::of(table, arguments, least_rows).map(Self::Table);
+                }
+                Samples::of_table(&table, target.as_deref())?
+            }
+        };
+        if !ignore.is_empty() || group.is_some() {
+            let why = "a topology's samples need no `--ignore` or `--group`: no measurement is an input, and \
+                       configurations are held out whole";
+            return Err(Exit::Usage(why.into()));
+        }
+        Ok(Self::Topology(Box::new(samples.at_least(least_rows)?)))
+    }
+}
+
+impl Dataset {
+    fn of(table: Table, arguments: &DatasetArguments, least_rows: usize) -> Result<Self, Exit> {
+        let unnamed = || table.refusal("say which column to predict with `--target`");
+        let target = find_target(&table, arguments.target.as_ref().ok_or_else(unnamed)?)?;
         let group =
             arguments.group.as_ref().map(|name| table.find(name, "which --group names")).transpose()?;
         let ignored = arguments.ignore.iter().map(|name| table.find(name, "which --ignore names"));

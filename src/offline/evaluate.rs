@@ -7,7 +7,7 @@ use orientstream_predictor::{Interval, Options};
 use serde::Serialize;
 use serde_json::json;
 
-use super::dataset::{Dataset, DatasetArguments, MethodName};
+use super::dataset::{Dataset, DatasetArguments, MethodName, Source};
 use super::holdout::{Errors, Folds, LearnerScore, Score};
 use super::model_file::write_whole;
 use super::numbers::rounded;
@@ -70,14 +70,25 @@ struct CurvePoint {
 }
 
 pub fn evaluate(arguments: &EvaluateArguments, json: bool) -> Result<(), Exit> {
-    let dataset = Dataset::read(&arguments.dataset, LEAST_ROWS)?;
-    let one_group =
-        || Exit::Usage("the column that --group names has one value, so nothing can be held out".into());
-    let folds = Folds::new(&dataset.examples).ok_or_else(one_group)?;
+    let source = Source::read(&arguments.dataset, LEAST_ROWS)?;
     if let Some(folder) = &arguments.plots {
         std::fs::create_dir_all(folder)
             .map_err(|error| Exit::Usage(format!("cannot make the folder {}: {error}", folder.display())))?;
     }
+    let dataset = match source {
+        Source::Table(dataset) => dataset,
+        Source::Topology(_) if arguments.method.is_some() || arguments.threshold.is_some() => {
+            let why = "a topology's samples are scored by every method and on the topology's own thresholds; \
+                       leave out `--method` and `--threshold`";
+            return Err(Exit::Usage(why.into()));
+        }
+        Source::Topology(samples) => {
+            return super::own::evaluate(&samples, arguments.dataset.seed, arguments.plots.as_deref(), json);
+        }
+    };
+    let one_group =
+        || Exit::Usage("the column that --group names has one value, so nothing can be held out".into());
+    let folds = Folds::new(&dataset.examples).ok_or_else(one_group)?;
     let methods = arguments.method.map_or(vec![MethodName::Blend, MethodName::Paper], |method| vec![method]);
     let evaluations =
         Vec::from_iter(methods.into_iter().map(|it| Evaluation::of(it, &dataset, &folds, arguments)));

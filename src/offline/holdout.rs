@@ -42,7 +42,7 @@ pub struct Score {
 
 impl Errors {
     /// Of pairs of a true value and a prediction.
-    fn of(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
+    pub fn of(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
         let count = pairs.clone().count() as f64;
         let mean = pairs.clone().map(|(truth, _)| truth).sum::<f64>() / count;
         let of_mean: f64 = pairs.clone().map(|(truth, _)| (truth - mean).abs()).sum();
@@ -51,7 +51,7 @@ impl Errors {
     }
 }
 
-fn share(hits: impl Iterator<Item = bool>) -> f64 {
+pub fn share(hits: impl Iterator<Item = bool>) -> f64 {
     let (right, all) = hits.fold((0.0, 0.0), |(right, all), hit| (right + f64::from(hit), all + 1.0));
     right / all
 }

@@ -1,4 +1,4 @@
-//! `train`, `predict` and `evaluate`: models of any table of settings and measurements.
+//! Models of any table of settings and measurements, and in `own` those of a topology's samples.
 
 mod columns;
 mod dataset;
@@ -6,11 +6,13 @@ mod evaluate;
 mod holdout;
 mod model_file;
 mod numbers;
+mod own;
 mod plot;
 mod predict;
 mod table;
 mod train;
 
 pub use evaluate::{EvaluateArguments, evaluate};
+pub use own::{ModelsCommand, SamplesCommand, models, samples};
 pub use predict::{PredictArguments, predict};
 pub use train::{TrainArguments, train};

@@ -1,59 +1,56 @@
-//! A model on disk: a mark, the format's version, a checksum, and the rest in postcard's encoding.
+//! A model on disk: a mark that says its kind, and then its sealed bytes.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use orientstream_predictor::Model;
+use orientstream_predictor::{Figure, Model, TopologyModel};
+use orientstream_sidecar::{seal, unseal};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::columns::Input;
 use crate::exit::Exit;
 
-const MARK: &[u8] = b"OrientStream model\n";
-/// Any change to what a [`Model`] stores, or to what that means, needs a new version and new fixtures.
-const VERSION: u32 = 1;
+type Mark = &'static [u8; 19];
+
+const OF_TABLE: Mark = b"OrientStream model\n";
+const OF_TOPOLOGY: Mark = b"OrientStream sizer\n";
+
+pub enum ModelFile {
+    Table(TableModel),
+    /// With the figure that `predict` adds to a table.
+    Topology(Figure, Box<TopologyModel>),
+}
 
 #[derive(Serialize, Deserialize)]
-pub struct ModelFile {
+pub struct TableModel {
     pub target: String,
     pub inputs: Vec<Input>,
     pub model: Model,
 }
 
-/// What follows the mark, or `None` for a file without it.
-fn open(path: &Path) -> io::Result<Option<File>> {
+/// The mark and what follows it, or `None` for a file without one.
+fn open(path: &Path) -> io::Result<Option<(Mark, File)>> {
     let (file, mut start) = (File::open(path)?, Vec::new());
-    (&file).take(MARK.len() as u64).read_to_end(&mut start)?;
-    Ok((start == MARK).then_some(file))
+    (&file).take(OF_TABLE.len() as u64).read_to_end(&mut start)?;
+    Ok([OF_TABLE, OF_TOPOLOGY].into_iter().find(|mark| start == mark[..]).map(|mark| (mark, file)))
 }
 
 impl ModelFile {
     pub fn read(path: &Path) -> Result<Self, Exit> {
-        let refusal = |why: &str| Exit::Usage(format!("cannot read the model {}: {why}", path.display()));
-        let mut bytes = Vec::new();
-        let read = open(path).and_then(|file| file.map(|mut file| file.read_to_end(&mut bytes)).transpose());
-        if read.map_err(|error| refusal(&error.to_string()))?.is_none() {
-            return Err(refusal(
-                "it is not a model; `train` writes one, and `predict` takes it before the table",
-            ));
-        }
-        let damaged = || refusal("it is damaged or cut short; copy it again, or train it again");
-        let (version, rest) = bytes.split_first_chunk().ok_or_else(damaged)?;
-        let version = u32::from_le_bytes(*version);
-        if version != VERSION {
-            return Err(refusal(&format!(
-                "it has format version {version}, and this program reads version {VERSION}; train it again, \
-                 or use the release that wrote it"
-            )));
-        }
-        let (checksum, content) = rest.split_first_chunk().ok_or_else(damaged)?;
-        if u64::from_le_bytes(*checksum) != xxh3_64(content) {
-            return Err(damaged());
-        }
-        postcard::from_bytes(content).map_err(|_| damaged())
+        let read = || -> Result<Self, String> {
+            let opened = open(path).map_err(|error| error.to_string())?;
+            let (mark, mut file) = opened
+                .ok_or("it is not a model; `train` writes one, and `predict` takes it before the table")?;
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+            match mark == OF_TABLE {
+                true => unseal(&bytes).map(Self::Table),
+                false => unseal(&bytes).map(|(target, model)| Self::Topology(target, model)),
+            }
+        };
+        read().map_err(|why| Exit::Usage(format!("cannot read the model {}: {why}", path.display())))
     }
 
     /// Only a model or an empty file is replaced, so a slip cannot cost the user a table.
@@ -70,9 +67,11 @@ impl ModelFile {
     }
 
     pub fn write(&self, path: &Path) -> Result<(), Exit> {
-        let content = postcard::to_stdvec(self).map_err(|error| Exit::Failed(error.to_string()))?;
-        let bytes = [MARK, &VERSION.to_le_bytes(), &xxh3_64(&content).to_le_bytes(), &content].concat();
-        write_whole(path, &bytes)
+        let (mark, sealed) = match self {
+            Self::Table(model) => (OF_TABLE, seal(model)),
+            Self::Topology(target, model) => (OF_TOPOLOGY, seal(&(target, model))),
+        };
+        write_whole(path, &[&mark[..], &sealed.map_err(Exit::Failed)?].concat())
     }
 }
 

@@ -9,8 +9,9 @@ use orientstream_predictor::{Interval, Model};
 use serde_json::{Map, Value, json};
 
 use super::columns::{Encoded, Encoder};
-use super::model_file::ModelFile;
+use super::model_file::{ModelFile, TableModel};
 use super::numbers::{Mark, rounded};
+use super::own::{self, Question, StoreArguments};
 use super::table::{Remarks, Table, TableArguments, unique_names};
 use crate::exit::Exit;
 use crate::log::to_stderr;
@@ -21,23 +22,55 @@ const DIGITS: usize = 7;
 #[derive(Args)]
 pub struct PredictArguments {
     /// A file that `train` wrote
-    model: PathBuf,
+    #[arg(required_unless_present = "store", conflicts_with = "store")]
+    model: Option<PathBuf>,
     #[command(flatten)]
     table: TableArguments,
+    #[command(flatten)]
+    store: StoreArguments,
+    #[command(flatten)]
+    question: Question,
 }
 
-pub fn predict(arguments: &PredictArguments, json: bool) -> Result<(), Exit> {
-    let ModelFile { inputs, model, .. } = ModelFile::read(&arguments.model)?;
-    let table = Table::read(&arguments.table, &Vec::from_iter(inputs.iter().map(|it| it.name.as_str())))?;
-    let encoder = Encoder::new(&table, &inputs)?;
+pub fn predict(
+    PredictArguments { model, table, store, question }: &PredictArguments,
+    json: bool,
+) -> Result<(), Exit> {
+    let refuse = |why: &str| Err(Exit::Usage(why.into()));
+    match (model.as_deref().map(ModelFile::read).transpose()?, question.rate) {
+        (None, Some(rate)) => own::answer(&store.open()?.current_model()?, rate, question, json),
+        (None, None) => refuse("with `--store`, ask about a `--rate`"),
+        (Some(ModelFile::Topology(_, model)), Some(rate)) => own::answer(&model, rate, question, json),
+        (Some(ModelFile::Topology(target, model)), None) => own::predict_table(&model, target, table, json),
+        (Some(ModelFile::Table(_)), Some(_)) => {
+            refuse("`--rate` needs a model of a topology's samples; give this one a table")
+        }
+        (Some(ModelFile::Table(TableModel { inputs, model, .. })), None) => {
+            let table = Table::read(table, &Vec::from_iter(inputs.iter().map(|it| it.name.as_str())))?;
+            let encoder = Encoder::new(&table, &inputs)?;
+            let predict = |row: &SheetRow| {
+                let Encoded { alternatives, unseen } = encoder.encode(row)?;
+                Ok((spanning(&model, &alternatives), unseen))
+            };
+            write_predictions(&table, predict, json)
+        }
+    }
+}
+
+/// `predict` gives a row's prediction and any category in it that is new, or says why there is none.
+pub fn write_predictions(
+    table: &Table,
+    predict: impl Fn(&SheetRow) -> Result<(Option<Interval>, Option<String>), String>,
+    json: bool,
+) -> Result<(), Exit> {
     let (mut unpredicted, mut unseen, mut predicted_rows) = (Remarks::default(), Remarks::default(), 0);
     let rows = table.sheet.rows().map(|row| {
-        let predicted = match encoder.encode(&row) {
+        let predicted = match predict(&row) {
             _ if row.is_blank() => None,
-            Ok(Encoded { alternatives, unseen: reason }) => {
+            Ok((predicted, reason)) => {
                 reason.into_iter().for_each(|reason| unseen.add(row.line, reason));
                 predicted_rows += 1;
-                spanning(&model, &alternatives)
+                predicted
             }
             Err(reason) => {
                 unpredicted.add(row.line, reason);
@@ -47,7 +80,7 @@ pub fn predict(arguments: &PredictArguments, json: bool) -> Result<(), Exit> {
         (row, predicted.map(|it| [it.expected, it.low, it.high]))
     });
     let mut out = BufWriter::new(io::stdout().lock());
-    let written = if json { write_json(&table, rows, &mut out) } else { write_csv(&table, rows, &mut out) };
+    let written = if json { write_json(table, rows, &mut out) } else { write_csv(table, rows, &mut out) };
     match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
         written => written.map_err(|error| Exit::Failed(format!("cannot write the predictions: {error}")))?,

@@ -23,7 +23,7 @@ const MORE_IN_JSON: usize = 1000;
 #[derive(Args)]
 pub struct TableArguments {
     /// A CSV or TSV file with a header, or - for standard input
-    pub table: PathBuf,
+    pub table: Option<PathBuf>,
     /// Settles 1.234 and 1,234, where no other number in the table does
     #[arg(long, value_name = "MARK")]
     decimal_mark: Option<Mark>,
@@ -79,7 +79,10 @@ pub fn unique_names(header: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<St
 impl Table {
     /// `wanted` are names that the header is likely to have.
     pub fn read(arguments: &TableArguments, wanted: &[&str]) -> Result<Self, Exit> {
-        let path = Some(arguments.table.as_path()).filter(|path| path.as_os_str() != "-");
+        let missing =
+            || Exit::Usage("give a table, or - for standard input; `--help` shows the other ways".into());
+        let path =
+            Some(arguments.table.as_deref().ok_or_else(missing)?).filter(|path| path.as_os_str() != "-");
         let title = path.map_or("standard input".to_owned(), |path| path.display().to_string());
         let sheet = Sheet::read(path, wanted, MAX_BYTES)
             .map_err(|why| Exit::Usage(format!("cannot read {title}: {why}")))?;

@@ -34,6 +34,8 @@ impl Work {
 pub(super) struct Cost {
     recent: Work,
     doubted: Option<Work>,
+    /// What a record cost operators of this kind elsewhere. It serves until the first measurement.
+    pub inherited: Option<f64>,
     /// By the power of two of the block size.
     by_size: BTreeMap<i32, Work>,
 }
@@ -81,7 +83,7 @@ impl Cost {
     pub fn per_record(&self) -> f64 {
         match self.is_known() {
             true => (self.recent.seconds - self.per_block() * self.recent.blocks) / self.recent.records,
-            false => 0.0,
+            false => self.inherited.unwrap_or(0.0),
         }
     }
 }

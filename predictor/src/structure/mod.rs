@@ -7,12 +7,14 @@ mod ratio;
 mod sizing;
 mod workload;
 
-use orientstream_spec::{Configuration, Description, OperatorDescription, Sample};
+use std::collections::BTreeMap;
+
+use orientstream_spec::{Configuration, Description, ExecutorSample, OperatorDescription, Sample};
 
 use crate::validity::is_measurement;
 use profile::Profile;
-pub(crate) use workload::Workload;
 pub use workload::{Bottleneck, Capacity};
+pub(crate) use workload::{HOLDING_EXPONENT, Workload};
 
 /// The weight of the newest sample in a smoothed figure.
 const NEWEST: f64 = 0.4;
@@ -57,6 +59,14 @@ impl Structure {
     /// Whether any operator's cost has been measured.
     pub fn is_informed(&self) -> bool {
         self.profiles.iter().any(|profile| profile.cost.is_known())
+    }
+
+    pub fn inherit(&mut self, work_by_kind: &BTreeMap<String, ExecutorSample>) {
+        for (operator, profile) in self.topology.operators.iter().zip(&mut self.profiles) {
+            if let Some(work) = work_by_kind.get(&operator.kind).filter(|_| !profile.cost.is_known()) {
+                profile.inherit(operator, work);
+            }
+        }
     }
 
     pub fn learn(&mut self, sample: &Sample) {

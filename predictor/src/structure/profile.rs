@@ -71,6 +71,13 @@ impl Profile {
         }
     }
 
+    /// `work` has records.
+    pub fn inherit(&mut self, operator: &OperatorDescription, work: &ExecutorSample) {
+        let mut other = Self::default();
+        other.learn_cost(operator, work);
+        (self.cost.inherited, self.cpu_share) = (Some(other.cost.per_record()), other.cpu_share);
+    }
+
     fn learn_cost(&mut self, operator: &OperatorDescription, total: &ExecutorSample) {
         let (seconds, blocks) = match (operator.role, operator.waits) {
             (Role::Sink, true) => (total.cpu_seconds, total.blocks),

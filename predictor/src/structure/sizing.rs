@@ -45,7 +45,7 @@ impl Workload<'_> {
     pub fn smallest_for(&self, rate: f64, current: &Configuration) -> Configuration {
         let rate = rate.min(SLACK_BESIDE_BOTTLENECK * self.ceiling(current).rate);
         let mut smallest = self.with_executors(current, |stage| {
-            if rate > 0.0 && !stage.profile.cost.is_known() {
+            if rate > 0.0 && !stage.profile.cost.is_known() && stage.profile.cost.inherited.is_none() {
                 return executors_of(current, stage.operator);
             }
             let most = self.useful_executors(stage);

@@ -11,7 +11,7 @@ use crate::Load;
 /// Stands for "no limit", so that every figure stays finite.
 const UNLIMITED_RATE: f64 = 1e12;
 /// An operator that holds results merges more of them as its input grows: output ∝ input to this power.
-const HOLDING_EXPONENT: f64 = 0.7;
+pub(crate) const HOLDING_EXPONENT: f64 = 0.7;
 /// Blocks leave on a timer, so they queue far less than random arrivals, for which this would be 1.
 const IRREGULARITY: f64 = 0.1;
 /// Past this utilisation latency has no steady value, so the backlog of `OVERLOAD_SECONDS` stands for it.

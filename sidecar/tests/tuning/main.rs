@@ -8,3 +8,4 @@ mod scaling;
 mod simulation;
 mod storage;
 mod topologies;
+mod training;

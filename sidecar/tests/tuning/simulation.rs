@@ -6,11 +6,18 @@ use std::collections::VecDeque;
 use orientstream_sidecar::{Event, Migration, Store};
 use orientstream_spec::*;
 
-pub const MIGRATIONS: &[Migration] = &[Migration {
-    version: 1,
-    description: "samples and decisions",
-    sql: include_str!("../../../migrations/sqlite/0001_samples_and_decisions.sql"),
-}];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration {
+        version: 1,
+        description: "samples and decisions",
+        sql: include_str!("../../../migrations/sqlite/0001_samples_and_decisions.sql"),
+    },
+    Migration {
+        version: 2,
+        description: "trials and models",
+        sql: include_str!("../../../migrations/sqlite/0002_trials_and_models.sql"),
+    },
+];
 const STEPS_PER_SECOND: u32 = 200;
 const STEP: f64 = 1.0 / STEPS_PER_SECOND as f64;
 const BLOCKS_PER_QUEUE: usize = 2;

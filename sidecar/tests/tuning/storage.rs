@@ -10,13 +10,13 @@ use sqlx::{Connection, SqliteConnection};
 use crate::simulation::MIGRATIONS;
 use crate::topologies::{BOLT, lookup};
 
-fn new_file() -> (tempfile::TempDir, PathBuf) {
+pub fn new_file() -> (tempfile::TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("tuning.sqlite");
     (folder, file)
 }
 
-fn open(file: &Path) -> Store {
+pub fn open(file: &Path) -> Store {
     Store::open(Some(file), MIGRATIONS).unwrap()
 }
 

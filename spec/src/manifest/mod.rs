@@ -20,7 +20,7 @@ pub use policy::{Guarantee, Policy};
 pub use problem::{Place, Problem, Problems, suggest};
 pub use secrets::Secrets;
 pub use setting::{Count, Named, PathSetting, Period, Placed, Rate, Setting, Size, choose, mismatch};
-pub use yaml::MAX_MANIFEST_BYTES;
+pub use yaml::{MAX_MANIFEST_BYTES, parse as parse_yaml};
 
 const MAX_COMPONENTS: usize = 256;
 const SECTIONS: [(&str, Section); 3] =

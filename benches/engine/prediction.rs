@@ -1,0 +1,128 @@
+//! The paper's tables of prediction errors, redone: profile each of its three workloads, then evaluate.
+
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::Scale;
+use crate::support::Scratch;
+use crate::table::Figure;
+
+const BUDGET_SECONDS: u64 = 600;
+/// `evaluate` needs 12, whatever the scale.
+const FEWEST_TRIALS: u64 = 14;
+
+/// The bolts and sinks of a shipped topology, behind generators that never run out.
+struct Workload {
+    name: &'static str,
+    shipped: &'static str,
+    start: &'static str,
+    vary: &'static [&'static str],
+}
+
+const WORKLOADS: [Workload; 3] = [
+    Workload {
+        name: "traffic",
+        shipped: include_str!("../../topologies/traffic.yaml"),
+        start: "params: {output: '-', roads: roads.geojson, keys: 1000, size: 5m}
+spouts:
+  points: {type: generator, dataset: traffic, keys: '${keys}', event_time: {field: time, max_delay: 10s}}",
+        vary: &["--vary=keys=1000,30000,300000,1000000", "--vary=size=2m,10m,60m"],
+    },
+    Workload {
+        name: "word count",
+        shipped: include_str!("../../topologies/word-count.yaml"),
+        start: "params: {output: '-', keys: 1000}
+spouts:
+  sentences: {type: generator, dataset: sentences, keys: '${keys}'}",
+        vary: &["--vary=keys=1000,100000,1000000,5000000"],
+    },
+    Workload {
+        name: "Q3",
+        shipped: include_str!("../../topologies/tpch-q3.yaml"),
+        start: "params: {output: '-', before: 1995-03-15}
+spouts:
+  customer: {type: generator, dataset: customer, scale: 10, rate: 1/s}
+  orders: {type: generator, dataset: orders, scale: 10, rate: 10/s}
+  lineitem: {type: generator, dataset: lineitem, scale: 10, rate: 40/s}",
+        vary: &["--vary=before=1992-06-01,1995-03-15,1998-06-01"],
+    },
+];
+
+pub fn run(scale: Scale) -> Vec<Figure> {
+    WORKLOADS.iter().flat_map(|workload| workload.figures(&workload.evaluate(scale))).collect()
+}
+
+impl Workload {
+    fn evaluate(&self, scale: Scale) -> Value {
+        let scratch = Scratch::new();
+        let rest =
+            self.shipped[self.shipped.find("\nbolts:").unwrap()..].replace("size: 5m", "size: ${size}");
+        let rest = rest.replace("'1995-03-15'", "'${before}'");
+        scratch.write("manifest.yaml", format!("version: 1\nname: profiled\n{}{rest}", self.start));
+        scratch.run(&["generate", "roads", "--out=roads.geojson"]).succeeds();
+        let limits = match scale.of(BUDGET_SECONDS) {
+            seconds if seconds < 7 * FEWEST_TRIALS => {
+                vec![format!("--trials={FEWEST_TRIALS}"), "--trial-length=2s".into()]
+            }
+            seconds => vec![format!("--budget={seconds}s")],
+        };
+        let mut profile = scratch.command(&["profile", "manifest.yaml", "--state-dir=state"]);
+        assert!(profile.args(self.vary).args(limits).stdout(Stdio::null()).status().unwrap().success());
+        let evaluated = scratch.run(&["evaluate", "--store=state", "--plots=plots", "--json"]).succeeds();
+        serde_json::from_str(&evaluated.stdout).unwrap()
+    }
+
+    fn figures(&self, result: &Value) -> Vec<Figure> {
+        let all = |list: &Value| list.as_array().unwrap().clone();
+        let figure = |what: String, value: &Value, unit| {
+            let factor = if unit == "%" { 100.0 } else { 1.0 };
+            Figure::new(
+                format!("{}: {what}", self.name),
+                factor * value.as_f64().unwrap_or(f64::INFINITY),
+                unit,
+            )
+        };
+        let mut figures = vec![
+            figure("trials".into(), &result["table"]["rows_used"], ""),
+            figure("most memory over least".into(), &result["figures"][1]["highest_over_lowest"], "×")
+                .at_least(4.0),
+            figure(
+                "CPU error on the upper half of the rates".into(),
+                &result["cpu_error_on_upper_half"],
+                "%",
+            )
+            .at_most(15.0),
+        ];
+        for (scores, (what, most)) in all(&result["figures"]).iter().zip([("CPU", 10.0), ("memory", 9.0)]) {
+            for row in all(&scores["predictors"]) {
+                let name = row["name"].as_str().unwrap();
+                let rae = figure(format!("{what} RAE, {}", name.trim()), &row["rae"], "%");
+                figures.push(if name == "default" { rae.at_most(most) } else { rae });
+                if !name.starts_with(' ') && !name.contains("outliers") {
+                    figures.push(figure(
+                        format!("{what} RAE at one rate, {name}"),
+                        &row["between_configurations"],
+                        "%",
+                    ));
+                }
+            }
+            figures.push(figure(format!("{what} within its 90% interval"), &scores["coverage"], "%"));
+        }
+        for scores in all(&result["thresholds"]) {
+            let name = scores["threshold"].as_str().unwrap();
+            figures.push(figure(format!("{name}, trials that fail"), &scores["failing"], "%").at_least(25.0));
+            figures.push(figure(format!("{name}, default is right"), &scores["default"], "%").at_least(96.0));
+            for method in ["blend", "paper"] {
+                for point in all(&result["learning_curves"][method]) {
+                    figures.push(figure(
+                        format!("{name}, {method} after {} trials", point["rows"]),
+                        &point[name],
+                        "%",
+                    ));
+                }
+            }
+        }
+        figures
+    }
+}

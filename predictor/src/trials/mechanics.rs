@@ -1,0 +1,117 @@
+//! The structural model, with its costs fitted to many trials in place of the last few samples.
+//!
+//! Each operator has a fixed cost and a cost per record. Capacity is the least of the operators', the pool's
+//! and the machine's. CPU follows the records that are served, so it never falls as the rate grows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{Inputs, executors};
+use super::least_squares::{dot, fit};
+use super::{Figure, Scenario, Trial};
+use crate::structure::HOLDING_EXPONENT;
+
+/// In units of the highest rate seen. It stands for no limit.
+const MOST_CAPACITY: f64 = 1e6;
+/// Memory has a term for each pair of this many drivers, such as keys times window size.
+const MOST_PAIRED: usize = 6;
+
+/// Seconds of work a second: the fixed part first, and then the parts for each record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Work(Vec<f64>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Mechanics {
+    pub inputs: Inputs,
+    pub top_rate: f64,
+    pooled: BTreeMap<String, Work>,
+    waiting: BTreeMap<String, Work>,
+    process: Work,
+    /// What overloaded trials really read, as a share of the capacity that the costs imply.
+    efficiency: f64,
+    figures: [Vec<f64>; 3],
+}
+
+impl Mechanics {
+    /// There is at least one trial.
+    pub fn fit(trials: &[Trial]) -> Self {
+        let inputs = Inputs::of(trials.iter().map(|trial| &trial.scenario));
+        let top_rate = trials.iter().map(|trial| trial.scenario.rate).fold(1e-9, f64::max);
+        let work = |seconds: &dyn Fn(&Trial) -> Option<f64>| {
+            let row = |trial: &Trial| {
+                let terms = work_terms(&inputs.drivers(&trial.scenario), trial.throughput / top_rate);
+                Some((terms, seconds(trial)?))
+            };
+            Work(fit(&Vec::from_iter(trials.iter().filter_map(row))))
+        };
+        let by_operator = |part: fn(&Trial) -> &BTreeMap<String, f64>| -> BTreeMap<String, Work> {
+            let ids = BTreeSet::from_iter(trials.iter().flat_map(|trial| part(trial).keys()));
+            ids.into_iter().map(|id| (id.clone(), work(&|trial| part(trial).get(id).copied()))).collect()
+        };
+        let (pooled, waiting) = (by_operator(|it| &it.busy), by_operator(|it| &it.waiting));
+        let process = work(&|trial| Some(trial.cores));
+        let mut fitted =
+            Self { inputs, top_rate, pooled, waiting, process, efficiency: 1.0, figures: Default::default() };
+        let overloaded = trials.iter().filter(|trial| !trial.meets_throughput);
+        let mut shares = Vec::from_iter(overloaded.map(|it| it.throughput / fitted.capacity(&it.scenario)));
+        shares.sort_by(f64::total_cmp);
+        fitted.efficiency = shares.get(shares.len() / 2).map_or(1.0, |share| share.clamp(0.2, 1.5));
+        fitted.figures = Figure::ALL.map(|figure| {
+            fit(&Vec::from_iter(trials.iter().map(|it| (fitted.terms(figure, &it.scenario), figure.of(it)))))
+        });
+        fitted
+    }
+
+    /// Source records a second. It does not depend on the scenario's rate.
+    pub fn capacity(&self, scenario: &Scenario) -> f64 {
+        let terms = work_terms(&self.inputs.drivers(scenario), 1.0);
+        let split = |Work(costs): &Work| (costs[0], dot(&costs[1..], &terms[1..]));
+        let filling = |(fixed, each): (f64, f64), servers: f64| (servers - fixed).max(0.1 * servers) / each;
+        let pool = self.pooled.values().map(split).fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+        let cores = f64::from(scenario.machine.cores.max(1));
+        let threads = f64::from(scenario.configuration.threads.max(1)).min(cores);
+        let operators = self.pooled.iter().chain(&self.waiting);
+        let limits = operators.map(|(id, work)| filling(split(work), executors(scenario, id)));
+        let least = limits.chain([filling(pool, threads), filling(split(&self.process), cores)]);
+        self.efficiency * self.top_rate * least.fold(MOST_CAPACITY, f64::min)
+    }
+
+    pub fn utilisation(&self, scenario: &Scenario) -> f64 {
+        scenario.rate / self.capacity(scenario)
+    }
+
+    pub fn predict(&self, figure: Figure, scenario: &Scenario) -> f64 {
+        dot(&self.figures[figure as usize], &self.terms(figure, scenario))
+    }
+
+    fn terms(&self, figure: Figure, scenario: &Scenario) -> Vec<f64> {
+        let (drivers, capacity) = (self.inputs.drivers(scenario), self.capacity(scenario));
+        let (served, utilisation) = (scenario.rate.min(capacity) / self.top_rate, scenario.rate / capacity);
+        let configuration = &scenario.configuration;
+        let sizes = [configuration.threads, configuration.executors()].map(f64::from);
+        let mut terms = work_terms(&drivers, served);
+        match figure {
+            Figure::Cores => terms.extend(sizes.into_iter().chain([served.powf(HOLDING_EXPONENT)])),
+            Figure::Memory => {
+                let queues = configuration.queue_bytes as f64;
+                terms.extend(
+                    sizes.into_iter().chain([queues * served, queues * utilisation.min(1.0).powi(4)]),
+                );
+                for (at, driver) in drivers.iter().enumerate() {
+                    terms.extend([*driver, driver.sqrt(), driver * served]);
+                    terms.extend(drivers.iter().take(at.min(MOST_PAIRED)).map(|other| driver * other));
+                }
+            }
+            // The second is the share of the time that a backlog adds to its own age.
+            Figure::Latency => {
+                terms.extend([utilisation.min(1.0).powi(4), (1.0 - 1.0 / utilisation).max(0.0)])
+            }
+        }
+        terms
+    }
+}
+
+fn work_terms(drivers: &[f64], served: f64) -> Vec<f64> {
+    [1.0, served].into_iter().chain(drivers.iter().map(|driver| served * (4.0 * driver).ln_1p())).collect()
+}

@@ -24,16 +24,22 @@ const MIGRATIONS: &[Migration] = &[
 ];
 pub const DATABASE: &str = "sidecar.db";
 const SQLITE_BUSY: &str = "database is locked";
+const SQLITE_DAMAGED: [&str; 2] = ["file is not a database", "database disk image is malformed"];
 const NOTE: &str = "sidecar.samples";
 const SAMPLES_BETWEEN_NOTES: usize = 30;
 
 /// A process that has been taken over may hang with the file locked, which must not keep this one from running.
+/// Nor must damage to it, since no checkpoint needs it.
 pub fn open_database(location: Option<&StateLocation>, warn: &dyn Fn(&str)) -> Result<Store, Exit> {
     let file = location.and_then(StateLocation::folder).map(|folder| folder.join(DATABASE));
     let opened = match open_file(file.as_deref()) {
         Err(why) if why.ends_with(SQLITE_BUSY) => {
             warn(&format!("tuning goes on, but its history is not being stored: {why}"));
             open_file(None)
+        }
+        Err(why) if SQLITE_DAMAGED.iter().any(|damage| why.contains(damage)) => {
+            warn(&format!("tuning starts afresh, and stores no history until this file is removed: {why}"));
+            Store::open(None, MIGRATIONS)
         }
         opened => opened,
     };

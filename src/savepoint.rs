@@ -39,13 +39,15 @@ pub fn savepoint(command: &SavepointCommand, json: bool) -> Result<(), Exit> {
     let (Take(Named { state, .. }) | Delete(Named { state, .. }) | List(state)) = command;
     let missing = || Exit::Usage(format!("there is no folder {}", state.state_dir));
     let store = StateStore::find(&state.state_dir)?.ok_or_else(missing)?;
+    let mut unreadable = Vec::new();
     let (as_json, as_text) = match command {
         Take(Named { name, .. }) => {
             let taken = store.take_savepoint(name)?;
             (json!(taken), show(&taken))
         }
         List(_) => {
-            let all = store.savepoints()?;
+            let (all, failures) = store.savepoints()?;
+            unreadable.extend(failures.iter().map(ToString::to_string));
             let lines: Vec<_> = all.iter().map(show).collect();
             (json!(all), if all.is_empty() { "no savepoints".to_owned() } else { lines.join("\n") })
         }
@@ -55,7 +57,7 @@ pub fn savepoint(command: &SavepointCommand, json: bool) -> Result<(), Exit> {
         }
     };
     to_stdout(&if json { as_json.to_string() } else { as_text });
-    Ok(())
+    if unreadable.is_empty() { Ok(()) } else { Err(Exit::Failed(unreadable.join("\n"))) }
 }
 
 fn show(Savepoint { name, topology, checkpoint, taken_at, bytes }: &Savepoint) -> String {

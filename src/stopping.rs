@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::time::Duration;
 
+use orientstream_components::awaited_service;
 use orientstream_runtime::{Ending, Failure, Handle, Notify, Stop};
 use orientstream_spec::Sample;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
@@ -25,6 +26,7 @@ pub struct Stopper {
     opening: AtomicBool,
     duration: Option<Duration>,
     first_start: Once,
+    warn: Notify,
 }
 
 impl Stopper {
@@ -35,15 +37,22 @@ impl Stopper {
         // Caught, so that a limit on file size is an error like a full disk, and does not kill the process.
         signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false))).map_err(cannot)?;
         let (topology, stopping, first_start) = (Mutex::default(), Stop::default(), Once::new());
-        let stopper =
-            Arc::new(Self { topology, stop_as, stopping, opening: false.into(), duration, first_start });
+        let stopper = Arc::new(Self {
+            topology,
+            stop_as,
+            stopping,
+            opening: false.into(),
+            duration,
+            first_start,
+            warn,
+        });
         let watcher = stopper.clone();
         std::thread::spawn(move || {
             for (earlier, _) in signals.forever().enumerate() {
                 match watcher.topology() {
                     Some(topology) if earlier > 0 => topology.abort(),
                     Some(_) => {
-                        warn("stopping: finishing what was read. Signal again to give that up");
+                        (watcher.warn)("stopping: finishing what was read. Signal again to give that up");
                         watcher.stop();
                     }
                     None => watcher.stop(),
@@ -101,7 +110,9 @@ impl Stopper {
         if self.opening.load(Relaxed) {
             std::thread::sleep(HANDOVER);
             if self.opening.load(Relaxed) {
-                to_stderr("error: stopped while inputs and outputs were still being opened");
+                // As a warning, since those have their secrets masked.
+                awaited_service().inspect(|service| (self.warn)(&format!("{service} has not answered yet")));
+                to_stderr("error: stopped while state, inputs and outputs were still being opened");
                 std::process::exit(1);
             }
         }

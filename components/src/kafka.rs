@@ -15,6 +15,7 @@ use rdkafka::types::RDKafka;
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
 use crate::alarm::LONG_WAIT;
+use crate::awaited::Awaited;
 
 /// How long a topology that is starting waits for an answer before it asks again.
 pub const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -101,6 +102,11 @@ pub fn buffer_bytes(context: &Context) -> u64 {
     (context.memory_limit / 256).clamp(1 << 20, 4 << 20)
 }
 
+/// Closes a client in the background. That takes up to 100ms, which a start need not wait for.
+pub fn discard(client: impl Send + 'static) {
+    let _ = std::thread::Builder::new().name("kafka-close".to_owned()).spawn(move || drop(client));
+}
+
 /// Keeps a client's last complaint, which says more than the timeout that follows it.
 #[derive(Default)]
 pub struct LastError(Mutex<Option<String>>);
@@ -159,6 +165,7 @@ impl Probe {
     /// Asks until the cluster answers or refuses. A wrong address looks like an outage, so the user is told of
     /// both within seconds.
     pub fn insist<T>(&self, context: &Context, question: impl Fn() -> KafkaResult<T>) -> Result<T, Failure> {
+        let _awaited = Awaited::new(self.topic.cluster());
         let (began, mut refused_since, mut warned) = (Instant::now(), None, false);
         loop {
             let error = match question() {

@@ -2,6 +2,7 @@
 
 mod aggregation;
 mod alarm;
+mod awaited;
 mod bolts;
 mod dead_letters;
 mod expiry;
@@ -30,6 +31,7 @@ mod types;
 mod unsaved;
 mod windows;
 
+pub use awaited::awaited_service;
 pub use formats::{DecimalMark, read_number};
 pub use input::{Sheet, SheetRow};
 pub use kafka::{Brokers, TopicName};

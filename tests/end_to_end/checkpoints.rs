@@ -1,7 +1,9 @@
 //! Stored state: damage to it, edits around it, and the processes that use it.
 
 mod damage;
+mod format_1;
 mod memory;
+mod places;
 mod s3;
 mod savepoints;
 mod supervision;

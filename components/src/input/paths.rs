@@ -71,16 +71,17 @@ impl Glob {
         self.pattern.matches_path_with(path, AS_A_SHELL)
     }
 
-    fn expand(&self) -> Result<Vec<InputFile>, String> {
+    /// Leaves out what the topology itself stores in `state`.
+    fn expand(&self, state: Option<&Path>) -> Result<Vec<InputFile>, String> {
         let whole = Path::new(&Pattern::escape(&self.folder.to_string_lossy())).join(self.pattern.as_str());
         // The walk is left to find hidden files too, since it cannot skip them by a name that is not UTF-8.
         let found = glob::glob(&whole.to_string_lossy()).map_err(|error| error.msg.to_owned())?;
         let folder = self.folder.strip_prefix(".").unwrap_or(&self.folder);
-        let mut files = Vec::new();
+        let (mut files, mut own) = (Vec::new(), OwnFiles::of(state));
         for path in found {
             let path = path.map_err(|error| error.to_string())?;
             let below = path.strip_prefix(".").unwrap_or(&path).strip_prefix(folder).unwrap_or(&path);
-            if path.is_file() && self.matches(below) {
+            if path.is_file() && self.matches(below) && !own.has(&path) {
                 let id = xxh3_64(below.as_os_str().as_encoded_bytes());
                 files.push(InputFile { label: label(below), id, path: Some(path) });
             }
@@ -90,6 +91,31 @@ impl Glob {
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(files)
+    }
+}
+
+/// Tells the checkpoints and savepoints of a state folder from other files.
+struct OwnFiles {
+    folders: Vec<PathBuf>,
+    /// The last folder that was asked about, and the answer.
+    last: Option<(PathBuf, bool)>,
+}
+
+impl OwnFiles {
+    fn of(state: Option<&Path>) -> Self {
+        let real = |name| state?.join(name).canonicalize().ok();
+        Self {
+            folders: ["checkpoints", "owners", "savepoints"].into_iter().filter_map(real).collect(),
+            last: None,
+        }
+    }
+
+    fn has(&mut self, file: &Path) -> bool {
+        let Some(folder) = file.parent().filter(|_| !self.folders.is_empty()) else { return false };
+        self.last.take_if(|(last, _)| last != folder);
+        let is_own = |real: PathBuf| self.folders.iter().any(|own| real.starts_with(own));
+        let answer = || (folder.to_owned(), Path::new(".").join(folder).canonicalize().is_ok_and(is_own));
+        self.last.get_or_insert_with(answer).1
     }
 }
 
@@ -117,7 +143,8 @@ pub fn find_files(site: &mut Site, written: &PathSetting) -> (Vec<InputFile>, bo
         (Some(path), Ok(compiled)) => {
             let folder = path.ancestors().nth(pattern.iter().count()).unwrap_or(Path::new(""));
             let glob = Glob { folder: folder.to_owned(), pattern: compiled };
-            let files = if site.options.check_only { Ok(Vec::new()) } else { glob.expand() };
+            let state = site.options.state_dir.as_deref();
+            let files = if site.options.check_only { Ok(Vec::new()) } else { glob.expand(state) };
             // The files that an earlier run finished may have been cleared away.
             let may_be_empty = site.options.check_only || site.options.checkpoints == Checkpoints::Stored;
             let files = files.and_then(|files| match files.is_empty() && !may_be_empty {

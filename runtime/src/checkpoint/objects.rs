@@ -97,6 +97,7 @@ pub struct Objects {
     runtime: Arc<Runtime>,
     prefix: Key,
     shown: String,
+    is_s3: bool,
 }
 
 impl fmt::Display for Objects {
@@ -124,7 +125,7 @@ impl Objects {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime = runtime.worker_threads(1).thread_name("store").enable_all().build();
         let runtime = Arc::new(runtime.map_err(|error| cannot(&error))?);
-        Ok(Self { store, runtime, prefix, shown: location.to_string() })
+        Ok(Self { store, runtime, prefix, shown: location.to_string(), is_s3: location.folder().is_none() })
     }
 
     pub fn within(&self, folder: &str) -> Self {
@@ -136,7 +137,8 @@ impl Objects {
     }
 
     fn cannot(&self, verb: &str, error: &object_store::Error) -> Failure {
-        Failure::new(format!("cannot {verb} {self}: {}", cause(error)))
+        let why = if self.is_s3 { s3_advice(&cause(error)) } else { cause(error) };
+        Failure::new(format!("cannot {verb} {self}: {why}"))
     }
 
     pub fn write(&self, name: &str, file: Bytes) -> Result<(), Failure> {
@@ -224,4 +226,37 @@ fn cause(mut error: &dyn Error) -> String {
         error = source;
     }
     error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The gist of the XML in which S3 refuses, and what to do about it.
+fn s3_advice(cause: &str) -> String {
+    let element = |name: &str| Some(cause.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    let Some(code) = element("Code") else {
+        return format!("{cause}; check AWS_ENDPOINT_URL or AWS_REGION, and that the store is running");
+    };
+    let fix = match code {
+        "InvalidAccessKeyId" | "SignatureDoesNotMatch" => {
+            "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        }
+        "ExpiredToken" | "InvalidToken" => "; renew AWS_SESSION_TOKEN",
+        "AccessDenied" => "; allow these credentials to list, read, write and delete there",
+        "NoSuchBucket" => "; create the bucket, or correct `--state-dir`",
+        "AuthorizationHeaderMalformed" | "PermanentRedirect" => "; check AWS_REGION",
+        _ => "",
+    };
+    format!("{} ({code}){fix}", element("Message").unwrap_or("it refuses").trim_end_matches('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_by_s3_is_cut_to_its_gist_and_says_what_to_do() {
+        let answer = "404 Not Found: <?xml version=\"1.0\"?> <Error><Code>NoSuchBucket</Code>\
+                      <Message>No such bucket.</Message><HostId>1629</HostId></Error>";
+        let advice = "No such bucket (NoSuchBucket); create the bucket, or correct `--state-dir`";
+        assert_eq!(s3_advice(answer), advice);
+        assert!(s3_advice("Connection refused").starts_with("Connection refused; check AWS_ENDPOINT_URL"));
+    }
 }

@@ -11,7 +11,7 @@ use super::objects::{Objects, StateLocation, Trouble};
 use super::ownership::Claim;
 use super::record::{Record, SHARED_SLOT, ids_among};
 use super::store::StateStore;
-use super::upgrade::Upgrade;
+use super::upgrade::{Upgrade, check_topology};
 use crate::plan::component_of;
 use crate::{CheckpointId, Context, Decider, Entry, Failure, Keeping, Plan, Resumed};
 
@@ -69,6 +69,8 @@ impl Recovered {
         let savepoint = savepoint.transpose()?;
         // A manifest that will be refused must not fence a process that is running well.
         let newest = newest_readable(&objects)?;
+        // Starting from a savepoint would replace the other topology's checkpoints.
+        newest.iter().try_for_each(|record| check_topology(plan, record))?;
         check_names(plan, newest.iter().chain(savepoint.as_ref().map(|it| &it.1)), &resume.drop_state)?;
         if let Some(record) = savepoint.as_ref().map(|(_, record)| record).or(newest.as_ref()) {
             Upgrade::of(plan, record, &resume.drop_state)?;

@@ -84,14 +84,17 @@ impl StateStore {
         Ok(Record { awaits_decision: false, ..record })
     }
 
-    /// Oldest first.
-    pub fn savepoints(&self) -> Result<Vec<Savepoint>, Failure> {
-        let (folder, mut all) = (self.root.within(SAVEPOINTS), Vec::new());
+    /// Oldest first, and then why any others cannot be read.
+    pub fn savepoints(&self) -> Result<(Vec<Savepoint>, Vec<Failure>), Failure> {
+        let (folder, mut all, mut unreadable) = (self.root.within(SAVEPOINTS), Vec::new(), Vec::new());
         for name in folder.list()?.1 {
-            all.extend(record_in(&folder.within(&name))?.map(|record| Savepoint::new(&name, &record)));
+            match record_in(&folder.within(&name)) {
+                Ok(record) => all.extend(record.map(|record| Savepoint::new(&name, &record))),
+                Err(failure) => unreadable.push(failure),
+            }
         }
         all.sort_by_key(|savepoint| (savepoint.taken_at, savepoint.checkpoint, savepoint.name.clone()));
-        Ok(all)
+        Ok((all, unreadable))
     }
 
     pub fn delete_savepoint(&self, name: &str) -> Result<(), Failure> {
@@ -127,7 +130,7 @@ impl StateStore {
 
     fn no_savepoint(&self, name: &str) -> Failure {
         let names: Vec<_> =
-            self.savepoints().unwrap_or_default().iter().map(|it| format!("`{}`", it.name)).collect();
+            self.savepoints().unwrap_or_default().0.iter().map(|it| format!("`{}`", it.name)).collect();
         let others = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         Failure::refusal(format!("{} has no savepoint `{name}`. It has {others}", self.location))
     }

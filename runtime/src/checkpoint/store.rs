@@ -11,6 +11,7 @@ use super::record::{id_in, ids_among};
 use crate::Failure;
 
 const CHECKPOINTS: &str = "checkpoints";
+const OWNERS: &str = "owners";
 
 pub struct StateStore {
     pub(super) location: StateLocation,
@@ -25,19 +26,28 @@ impl StateStore {
         if location.folder().is_some_and(|folder| !folder.is_dir()) {
             return Ok(None);
         }
-        Ok(Some(Self { location: location.clone(), root: Objects::open(location)?, lock: None, claim: None }))
+        Self::at(location).map(Some)
+    }
+
+    fn at(location: &StateLocation) -> Result<Self, Failure> {
+        let root = Objects::open(location)?;
+        // It would pass for empty, and the topology would start from nothing.
+        if !ids_among(&location.folder().map_or_else(|| root.files(), |it| Ok(names_in(it)))?).is_empty() {
+            return Err(Failure::refusal(format!(
+                "{location} is a savepoint or the `{CHECKPOINTS}` of a state folder. Give `--state-dir` the \
+                 state folder itself, and `--from-savepoint` a savepoint"
+            )));
+        }
+        Ok(Self { location: location.clone(), root, lock: None, claim: None })
     }
 
     /// Opens it to run a topology, creating a folder if need be. A folder that another process is using is
     /// refused unless `take_over` is set.
     pub fn open(location: &StateLocation, take_over: bool) -> Result<Self, Failure> {
-        let lock = location.folder().map(|folder| {
-            let cannot = |error| Failure::refusal(format!("cannot write to {location}: {error}"));
-            create_durably(folder).map_err(cannot)?;
-            Lock::take(folder, take_over)
-        });
-        let lock = lock.transpose()?;
-        Ok(Self { location: location.clone(), root: Objects::open(location)?, lock, claim: None })
+        location.folder().map_or(Ok(()), make_folder)?;
+        let store = Self::at(location)?;
+        let lock = location.folder().map(|folder| Lock::take(folder, take_over)).transpose()?;
+        Ok(Self { lock, ..store })
     }
 
     pub fn has_checkpoint(&self) -> Result<bool, Failure> {
@@ -71,7 +81,7 @@ impl StateStore {
     pub(super) fn claim(&mut self) -> Result<Claim, Failure> {
         // A copy of the checkpoints alone has no claims, and its epochs must not be used again.
         let used = self.checkpoints().files()?.iter().filter_map(|name| id_in(name)).map(|id| id.epoch).max();
-        let claim = Claim::stake(self.root.within("owners"), used.unwrap_or(0), self.claim.as_ref())?;
+        let claim = Claim::stake(self.root.within(OWNERS), used.unwrap_or(0), self.claim.as_ref())?;
         self.claim = Some(claim.clone());
         claim.check()?;
         if let Some(folder) = self.location.folder().filter(|_| self.lock.is_some()) {
@@ -79,6 +89,27 @@ impl StateStore {
         }
         Ok(claim)
     }
+}
+
+/// The store's own listing fails on a name that it would not have written.
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
+
+fn make_folder(folder: &Path) -> Result<(), Failure> {
+    let needed = [CHECKPOINTS, OWNERS].map(|name| folder.join(name));
+    let why = match needed.iter().flat_map(|path| path.ancestors()).find(|path| path.is_file()) {
+        Some(file) => format!("{} is a file, where a folder must be", file.display()),
+        None => match create_durably(folder) {
+            Ok(()) => return Ok(()),
+            Err(error) => error.to_string(),
+        },
+    };
+    Err(Failure::refusal(format!(
+        "cannot write to {}: {why}. Give `--state-dir` another folder",
+        folder.display()
+    )))
 }
 
 fn create_durably(folder: &Path) -> std::io::Result<()> {
@@ -90,9 +121,7 @@ fn create_durably(folder: &Path) -> std::io::Result<()> {
 
 /// A file is written as `NAME#1` and then renamed. The store's listing hides those that a kill left behind.
 fn remove_unfinished_writes(folder: &Path) {
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().to_str().is_some_and(|name| name.contains('#') && id_in(name).is_some()) {
-            let _ = std::fs::remove_file(entry.path());
-        }
+    for name in names_in(folder).iter().filter(|name| name.contains('#') && id_in(name).is_some()) {
+        let _ = std::fs::remove_file(folder.join(name));
     }
 }

@@ -18,13 +18,7 @@ pub struct Upgrade {
 impl Upgrade {
     /// Refuses the plan if it would lose state that `may_drop` does not name.
     pub fn of(plan: &Plan, stored: &Record, may_drop: &[String]) -> Result<Self, Failure> {
-        if stored.topology != plan.name {
-            return Err(Failure::refusal(format!(
-                "the stored state is that of the topology `{}`, and this one is `{}`. Give each topology a \
-                 state folder of its own",
-                stored.topology, plan.name
-            )));
-        }
+        check_topology(plan, stored)?;
         if stored.key_groups != plan.key_groups {
             return Err(Failure::refusal(format!(
                 "the state is stored in {0} key groups, which cannot change. Write `key_groups: {0}`, or use \
@@ -35,8 +29,16 @@ impl Upgrade {
         let mut upgrade = Self::default();
         for operator in &stored.operators {
             let component = component_of(&operator.id).to_owned();
-            match objection(plan, operator) {
-                Some(_) if operator.is_sink && stored.settled => _ = upgrade.fresh.insert(component),
+            match objection(plan, stored, operator) {
+                Some(why) if operator.is_sink && stored.settled => {
+                    match heir_to_output(plan, stored, operator) {
+                        Some(heir) => {
+                            let why = format!("{why}, and `{heir}` would start afresh where it wrote");
+                            upgrade.dropped.insert(component, why);
+                        }
+                        None => _ = upgrade.fresh.insert(component),
+                    }
+                }
                 Some(why) if operator.is_sink => {
                     let why =
                         format!("{why}, and the last run ended before its output was known to be complete");
@@ -114,25 +116,71 @@ fn keeping(plan: &Plan) -> impl Iterator<Item = &Operator> {
     plan.operators.iter().filter(|operator| operator.state.is_some())
 }
 
+pub fn check_topology(plan: &Plan, stored: &Record) -> Result<(), Failure> {
+    if stored.topology == plan.name {
+        return Ok(());
+    }
+    Err(Failure::refusal(format!(
+        "the stored state is that of the topology `{}`, and this one is `{}`. Give each topology a state \
+         folder of its own",
+        stored.topology, plan.name
+    )))
+}
+
+fn facets_of(operator: &Operator) -> &[Facet] {
+    operator.state.as_ref().map_or(&[], |state| &state.facets)
+}
+
+/// A sink that would start afresh where `sink` wrote, and so could replace results that are not made again.
+/// A sink's first facet says where it writes.
+fn heir_to_output<'a>(plan: &'a Plan, record: &Record, sink: &OperatorRecord) -> Option<&'a str> {
+    let place = sink.facets.first()?;
+    let resumes =
+        |it: &Operator| record.operator(&it.id).is_some_and(|stored| stored.facets == facets_of(it));
+    let mut sinks = keeping(plan).filter(|it| matches!(it.body, Body::Sink(_)));
+    sinks.find(|it| facets_of(it).first() == Some(place) && !resumes(it)).map(|it| component_of(&it.id))
+}
+
 /// Why the state of `stored` does not fit the plan.
-fn objection(plan: &Plan, stored: &OperatorRecord) -> Option<String> {
-    let component = component_of(&stored.id);
-    let is_same = |operator: &&Operator| {
-        operator.id == stored.id && matches!(operator.body, Body::Sink(_)) == stored.is_sink
+fn objection(plan: &Plan, record: &Record, stored: &OperatorRecord) -> Option<String> {
+    let is_same = |it: &&Operator| it.id == stored.id && matches!(it.body, Body::Sink(_)) == stored.is_sink;
+    match keeping(plan).find(is_same) {
+        Some(operator) => change(&stored.facets, facets_of(operator)),
+        None => Some(disappearance(plan, record, stored)),
+    }
+}
+
+/// A query's operators have ids that follow from what they do, so an edited one seems to have gone.
+fn disappearance(plan: &Plan, record: &Record, stored: &OperatorRecord) -> String {
+    let is_sibling = |operator: &Operator| component_of(&operator.id) == component_of(&stored.id);
+    if !plan.operators.iter().any(is_sibling) {
+        return "it is no longer in the manifest".to_owned();
+    }
+    let is_alike = |operator: &Operator| {
+        facets_of(operator).iter().map(|it| &it.name).eq(stored.facets.iter().map(|it| &it.name))
     };
-    let Some(state) = keeping(plan).find(is_same).and_then(|operator| operator.state.as_ref()) else {
-        return Some(match plan.operators.iter().any(|operator| component_of(&operator.id) == component) {
-            true => format!("it no longer has the operator `{}`", stored.id),
-            false => "it is no longer in the manifest".to_owned(),
-        });
-    };
+    let successors: Vec<_> = keeping(plan)
+        .filter(|it| is_sibling(it) && record.operator(&it.id).is_none() && is_alike(it))
+        .collect();
+    if let [successor] = successors[..]
+        && let Some(change) = change(&stored.facets, facets_of(successor))
+    {
+        return format!("{change}, in the operator `{}`", stored.id);
+    }
+    let said = stored.facets.iter().filter(|facet| !["", "none"].contains(&&*facet.value));
+    let facets: Vec<_> = said.map(|Facet { name, value }| format!("{name} `{value}`")).collect();
+    let had = if facets.is_empty() { String::new() } else { format!(", with the {}", facets.join(", ")) };
+    format!("it no longer has the operator `{}`{had}", stored.id)
+}
+
+/// The first facet that differs.
+fn change(stored: &[Facet], planned: &[Facet]) -> Option<String> {
     let value = |facets: &[Facet], name: &str| {
         let facet = facets.iter().find(|facet| facet.name == name && !facet.value.is_empty());
         facet.map_or("none".to_owned(), |facet| format!("`{}`", facet.value))
     };
-    let mut names = stored.facets.iter().chain(&state.facets).map(|facet| &facet.name);
-    names.find_map(|name| {
-        let (before, now) = (value(&stored.facets, name), value(&state.facets, name));
+    stored.iter().chain(planned).map(|facet| &facet.name).find_map(|name| {
+        let (before, now) = (value(stored, name), value(planned, name));
         (before != now).then(|| format!("its {name} changed from {before} to {now}"))
     })
 }

@@ -72,3 +72,34 @@ fn they_are_listed_and_their_names_are_checked() {
         (1, &"b".into(), &"test".into())
     );
 }
+
+#[test]
+fn a_damaged_one_does_not_hide_the_others() {
+    let scratch = counting(&[]);
+    scratch.resume(&[]).succeeds();
+    for name in ["torn", "whole"] {
+        savepoint(&scratch, &["take", name]).succeeds();
+    }
+    for file in std::fs::read_dir(scratch.path("state/savepoints/torn")).unwrap() {
+        std::fs::write(file.unwrap().path(), "").unwrap();
+    }
+    assert!(
+        savepoint(&scratch, &["list"]).exits_with(1).says("savepoints/torn/").stdout.starts_with("whole:")
+    );
+    scratch.resume(&["--from-savepoint", "other"]).exits_with(2).says("It has `whole`");
+    savepoint(&scratch, &["delete", "torn"]).succeeds();
+    savepoint(&scratch, &["list"]).succeeds();
+}
+
+#[test]
+fn one_never_replaces_the_state_of_another_topology() {
+    let scratch = counting(&[]);
+    scratch.resume(&[]).succeeds();
+    savepoint(&scratch, &["take", "a"]).succeeds();
+    scratch.write("other.yaml", scratch.read("m.yaml").replace("name: test", "name: other"));
+    scratch.run(&["run", "other.yaml", "--state-dir", "other"]).succeeds();
+    let run =
+        scratch.run(&["run", "m.yaml", "--state-dir", "other", "--from-savepoint", "state/savepoints/a"]);
+    run.exits_with(2).says("that of the topology `other`");
+    scratch.run(&["run", "other.yaml", "--state-dir", "other"]).succeeds().says("resumed from");
+}

@@ -110,3 +110,36 @@ fn another_topology_or_other_key_groups_are_refused() {
     scratch.write("m.yaml", scratch.read("m.yaml").replace("name: test", "name: other"));
     scratch.resume(&[]).exits_with(2).says("that of the topology `test`");
 }
+
+#[test]
+fn a_renamed_sink_does_not_replace_its_earlier_results_unasked() {
+    let scratch = after_a_run(&[]);
+    scratch.edit(&[("  out:", "  results:")]);
+    scratch.resume(&["--overwrite"]).exits_with(2).says("`results` would start afresh where it wrote");
+    assert_eq!(scratch.rows("out.jsonl").len(), 100);
+    scratch.edit(&[("  out:", "  results:"), ("out.jsonl", "out.jsonl, if_exists: append")]);
+    scratch.resume(&["--drop-state", "out"]).succeeds();
+    scratch.assert_counted_once();
+}
+
+#[test]
+fn a_file_is_not_continued_in_another_format() {
+    let scratch = after_a_run(&[("out.jsonl", "out.jsonl, format: csv")]);
+    let before = scratch.read("out.jsonl");
+    scratch.edit(&[]);
+    scratch.resume(&["--overwrite"]).exits_with(2).says("`out`: its format changed from `csv` to `json`");
+    assert_eq!(scratch.read("out.jsonl"), before);
+    scratch.edit(&[("out.jsonl", "new.jsonl")]);
+    scratch.resume(&[]).succeeds();
+}
+
+#[test]
+fn an_edited_query_is_refused_in_the_words_of_what_it_did() {
+    const BOLT: &str = "type: aggregate, from: in, group_by: [line], compute: {n: count(*)}";
+    let query = |query: &str| format!("type: sql, query: '{query}'");
+    let scratch = after_a_run(&[(BOLT, &query("SELECT line, count(*) AS n FROM \"in\" GROUP BY line"))]);
+    scratch.edit(&[(BOLT, &query("SELECT line, max(line) AS n FROM \"in\" GROUP BY line"))]);
+    scratch.resume(&[]).exits_with(2).says("`counts`: its aggregates changed from `count(*)` to `max(line)");
+    scratch.edit(&[(BOLT, &query("SELECT line FROM \"in\""))]);
+    scratch.resume(&[]).exits_with(2).says("with the key `line (string)`, aggregates `count(*)`");
+}

@@ -31,6 +31,7 @@ fn k7_an_unreachable_broker_is_named_once_and_waited_for_until_a_signal() {
         running.wait_until("it names the broker", |it| it.stderr().contains("Trying again"));
         running.signal(Signal::TERM);
         let run = running.wait().exits_with(1).says(&format!("cannot reach Kafka at {closed}"));
+        let run = run.says(&format!("Kafka at {closed} has not answered yet"));
         assert_eq!(run.stderr.matches("refused").count(), 1, "{}", run.stderr);
     }
 }

@@ -52,7 +52,11 @@ fn of_a_join() {
     check(
         "j: {type: join, from: [a, b], on: k, kind: left, where: x < b_k
          last: {type: aggregate, from: j, compute: {rows: count(*)}",
-        &[("x < b_k", "(x<r_k), prefix: r_", None), ("x < b_k", "x <= b_k", Some("left_x <= right_k"))],
+        &[
+            ("x < b_k", "x<b_k", None),
+            ("x < b_k", "(x<r_k), prefix: r_", Some("source of updates")),
+            ("x < b_k", "x <= b_k", Some("left_x <= right_k")),
+        ],
     );
 }
 
@@ -117,14 +121,17 @@ fn of_queries() {
 fn of_a_table_that_an_updating_stream_is_joined_with() {
     let scratch = Scratch::new();
     scratch.write("one.csv", "k,name,note\n1,one,x\n2,two,x\n");
-    scratch.write("alike.csv", "k,name,note\r\n2,two,x\r\n1,one,x\r\n");
     scratch.write("other.csv", "k,name,note\n1,one,x\n2,deux,x\n");
     let table =
         "type: table_join, path: one.csv, format: csv, on: k, fields: {k: int32, name: string, note: string}";
     let top = "last: {type: top_n, from: named, order_by: [name], limit: 3";
     let sums = "sums: {type: aggregate, from: a, group_by: [k], compute: {total: sum(x)}";
-    let edits = [("one.csv", "alike.csv", None), ("one.csv", "other.csv", Some("2 rows with the checksum"))];
-    check_in(&scratch, &format!("{sums}\nnamed: {{from: sums, {table}\n{top}"), &edits);
+    let bolts = format!("{sums}\nnamed: {{from: sums, {table}\n{top}");
+    check_in(&scratch, &bolts, &[]);
+    scratch.write("one.csv", "k,name,note\r\n2,two,x\r\n1,one,x\r\n");
+    run(&scratch, &bolts).succeeds();
+    scratch.write("one.csv", scratch.read("other.csv"));
+    run(&scratch, &bolts).exits_with(2).says("2 rows with the checksum");
 
     // The top-N would be handed retractions of rows that they never got.
     let refused = scratch.run(&[&RUN[..], &["--drop-state", "named"]].concat());
@@ -132,6 +139,7 @@ fn of_a_table_that_an_updating_stream_is_joined_with() {
 
     std::fs::remove_dir_all(scratch.path("state")).unwrap();
     std::fs::remove_file(scratch.path("out-last")).unwrap();
+    scratch.write("one.csv", "k,name,note\n1,one,x\n2,two,x\n");
     check_in(&scratch, &format!("named: {{from: a, {table}\n{top}"), &[("one.csv", "other.csv", None)]);
 }
 

@@ -35,7 +35,7 @@ fn filters_go_below_joins_and_unused_fields_are_not_decoded() {
         "SELECT page, count(*) FROM (SELECT * FROM sales) AS s, visits AS v \
          WHERE s.buyer = v.buyer AND units > 2 AND page <> '/' GROUP BY page",
     );
-    assert_eq!(texts(&own[..2], "does"), ["WHERE units > 2", "WHERE page != '/'"]);
+    assert_eq!(texts(&own[..2], "does"), ["WHERE units > 2", "WHERE page <> '/'"]);
     let sources = own[..2].iter().map(|filter| filter["inputs"][0]["from"].as_str().unwrap());
     assert!(sources.eq(["sales/time", "visits/time"]));
     let decoder = others.iter().find(|operator| operator["id"] == "sales").unwrap();

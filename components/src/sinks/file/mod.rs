@@ -103,7 +103,8 @@ impl ComponentType for FileSink {
             })
         });
         if let Some(name) = name {
-            stage = stage.keeps(|_| vec![("file", name)]);
+            let format = format!("{:?}", self.format.value).to_lowercase();
+            stage = stage.keeps(|_| vec![("file", name), ("format", format)]);
         }
         let visible = if delivery == Delivery::ExactlyOnce { Visible::AfterCommit } else { Visible::AtOnce };
         let traits = Traits { ordered: true, waits: true, visible, ..Traits::default() };

@@ -63,7 +63,10 @@ impl Target {
         let mut resumed_at = None;
         if let Some((keeping, resumed)) = keeping.and_then(|it| Some((it, it.take_resumed()?))) {
             match self.resume(&resumed, context) {
-                Err(failure) if failure.is_lasting() && keeping.may_drop => {}
+                Err(failure) if failure.is_lasting() && keeping.may_drop => {
+                    context
+                        .warn(&format!("it cannot resume {}, so its state is dropped", self.path.display()));
+                }
                 length => resumed_at = Some(length?),
             }
         }
@@ -97,9 +100,10 @@ impl Target {
         let record = Record::read(&resumed.prepared)?;
         let (path, sink) = (self.path.display(), &context.operator);
         let refuse = |trouble: &str| {
+            let overwrite = if self.objection().is_some() { " with `--overwrite`" } else { "" };
             Err(Failure::lasting(format!(
                 "cannot resume {path}, which {trouble}; put back the file as it was, or pass \
-                 `--drop-state {sink}` to start a new one that lacks the earlier results"
+                 `--drop-state {sink}`{overwrite} to start a new one that lacks the earlier results"
             )))
         };
         if record.length > 0 && !self.path.exists() {

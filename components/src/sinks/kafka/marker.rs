@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::admin::{answer, options};
 use super::patience::{Patience, Setback};
-use crate::kafka::{LastError, OPEN_TIMEOUT, Topic};
+use crate::kafka::{LastError, OPEN_TIMEOUT, Topic, discard};
 
 pub const KEY: &[u8] = b"checkpoint";
 const VERSION: u64 = 1;
@@ -112,7 +112,18 @@ impl MarkerTopic {
     }
 
     /// The last id that was committed. Only reaching the end of the log counts as an answer.
-    pub fn last(&self, patience: &Patience) -> Result<Option<CheckpointId>, Failure> {
+    pub fn last(self, patience: &Patience) -> Result<Option<CheckpointId>, Failure> {
+        let consumer = self.consumer()?;
+        let last = self.read_last(&consumer, patience);
+        discard((consumer, self.admin));
+        last
+    }
+
+    fn read_last(
+        &self,
+        consumer: &BaseConsumer<LastError>,
+        patience: &Patience,
+    ) -> Result<Option<CheckpointId>, Failure> {
         let trouble = format!("does not serve topic `{}`", self.topic.name);
         let (start, end) = patience.retry(&trouble, || {
             let edges = self.admin.inner().fetch_watermarks(&self.topic.name, 0, OPEN_TIMEOUT);
@@ -121,7 +132,6 @@ impl MarkerTopic {
         if start == end {
             return Ok(None);
         }
-        let consumer = self.consumer()?;
         patience.retry(&trouble, || match consumer.fetch_watermarks(&self.topic.name, 0, OPEN_TIMEOUT) {
             Ok((_, settled)) if settled >= end => Ok(()),
             Ok(_) => Err(Setback::Passing("a transaction is still open there".to_owned())),
@@ -130,7 +140,7 @@ impl MarkerTopic {
         let mut span = LOOK_BACK;
         loop {
             let from = if end - start > span { Offset::Offset(end - span) } else { Offset::Beginning };
-            let read = || self.last_value(&consumer, from).map_err(|error| self.setback(&error));
+            let read = || self.last_value(consumer, from).map_err(|error| self.setback(&error));
             match patience.retry(&trouble, read)? {
                 Some(value) => {
                     let unreadable =

@@ -6,7 +6,7 @@ use rdkafka::admin::{AdminClient, ResourceSpecifier};
 use rdkafka::client::DefaultClientContext;
 
 use super::admin::{answer, options};
-use crate::kafka::{Probe, Topic};
+use crate::kafka::{Probe, Topic, discard};
 
 const KAFKA_DEFAULT: u64 = 1_048_588;
 /// The broker's limit is on a whole batch, of which the client's own sums leave the header out.
@@ -49,5 +49,6 @@ impl Outlet {
 fn ask_limit(topic: &Topic) -> Option<u64> {
     let admin: AdminClient<DefaultClientContext> = topic.client_config().create().ok()?;
     let described = answer(admin.describe_configs(&[ResourceSpecifier::Topic(&topic.name)], &options()));
+    discard(admin);
     described.ok()?.pop()?.ok()?.get("max.message.bytes")?.value.as_ref()?.parse().ok()
 }

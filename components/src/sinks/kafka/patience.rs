@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use orientstream_runtime::{Context, Failure, Stop};
 
 use crate::alarm::{Alarm, LONG_WAIT, Wait};
+use crate::awaited::Awaited;
 use crate::kafka::Topic;
 
 const PAUSE: Duration = Duration::from_millis(20);
@@ -34,7 +35,7 @@ impl Patience {
         trouble: &str,
         mut attempt: impl FnMut() -> Result<T, Setback>,
     ) -> Result<T, Failure> {
-        let began = Instant::now();
+        let (began, _awaited) = (Instant::now(), Awaited::new(self.cluster.clone()));
         let mut outage: Option<Wait> = None;
         loop {
             let why = match attempt() {

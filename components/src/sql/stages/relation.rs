@@ -1,6 +1,5 @@
 //! A table in the middle of a query: a stream, and how to get the table's columns from its fields.
 
-use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::expr::Sort;
 use datafusion_expr::{Expr, Operator, ident};
 use orientstream_runtime::hash_key;
@@ -9,8 +8,8 @@ use super::positions::{position, substituted};
 use super::window::Unplaced;
 use crate::plan::Inputs;
 use crate::shape::Shape;
-use crate::sql::column;
 use crate::sql::refusal::{Planned, place_of, refuse};
+use crate::sql::{column, spelled};
 
 #[derive(Clone)]
 pub struct Relation {
@@ -109,15 +108,9 @@ impl Relation {
         )
     }
 
-    /// A positional expression as SQL.
+    /// A positional expression as SQL. Operator ids come from this text, so stored state depends on it.
     pub fn show(&self, expression: &Expr) -> String {
-        let named = substituted(expression, |position| ident(&self.columns[position].name));
-        let quoted =
-            named.transform_up(|node| match node.as_literal().and_then(|value| value.try_as_str()?) {
-                Some(text) => Ok(Transformed::yes(ident(format!("'{text}'")))),
-                None => Ok(Transformed::no(node)),
-            });
-        quoted.expect("no step fails").data.human_display().to_string()
+        spelled(&substituted(expression, |position| ident(&self.columns[position].name)))
     }
 
     /// In an order that does not depend on how they were written.

@@ -10,7 +10,6 @@ mod log;
 mod offline;
 mod profile;
 mod report;
-mod restarts;
 mod run;
 mod savepoint;
 mod stopping;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
-use orientstream_runtime::{Failure, Outcome};
+use orientstream_runtime::{Failure, OptionalOutcome, Outcome};
 use orientstream_spec::manifest::Secrets;
 use orientstream_spec::units::{show_bytes, show_seconds};
-use orientstream_spec::{CheckpointSample, Description, Job, Redeploy, Sample};
+use orientstream_spec::{CheckpointSample, Description, Job, OptionalSample, Redeploy, Sample};
 use serde::{Deserialize, Serialize};
 
 /// A timeline that reaches this length keeps every other entry.
@@ -28,6 +28,7 @@ pub struct Report {
     pub mean: Means,
     pub cost: Cost,
     pub checkpoints: CheckpointSample,
+    pub optional: Vec<OptionalOutcome>,
     pub restarts: Vec<Restart>,
     pub redeploys: Vec<Redeploy>,
     pub timeline: Vec<Moment>,
@@ -75,6 +76,9 @@ pub struct Moment {
     cores: f64,
     memory_bytes: u64,
     block_interval_ms: f64,
+    optional_tasks: u64,
+    /// `None` where there is no optional query.
+    optional_coverage: Option<f64>,
     threads: u32,
     parallelism: BTreeMap<String, u32>,
 }
@@ -138,6 +142,8 @@ impl Recorder {
                 cores: sample.cores,
                 memory_bytes: sample.memory_bytes,
                 block_interval_ms: sample.block_interval_ms(),
+                optional_tasks: sample.optional.iter().map(|query| query.tasks).sum(),
+                optional_coverage: OptionalSample::coverage(&sample.optional),
                 threads: configuration.threads,
                 parallelism: configuration.parallelism.clone(),
             });
@@ -170,6 +176,9 @@ impl Recorder {
             max: max.max(latest.max_ms),
         };
         report.checkpoints.add(&outcome.checkpoints);
+        if !outcome.optional.is_empty() {
+            report.optional = outcome.optional;
+        }
         let shifted = |redeploy: Redeploy| Redeploy { at_seconds: offset + redeploy.at_seconds, ..redeploy };
         report.redeploys.extend(outcome.redeploys.into_iter().map(shifted));
         outcome.failure
@@ -180,6 +189,9 @@ impl Recorder {
         let [cores, memory_bytes, threads, executors] =
             [sums.cores, sums.memory_bytes, sums.threads, sums.executors].map(|sum| sum / seconds);
         self.report.restarts.iter_mut().for_each(|restart| restart.failure = secrets.mask(&restart.failure));
+        for failure in self.report.optional.iter_mut().filter_map(|query| query.failure.as_mut()) {
+            *failure = secrets.mask(failure);
+        }
         Report {
             failure: failure.map(|failure| secrets.mask(&failure.to_string())),
             mean: Means { cores, memory_bytes, threads, executors },
@@ -201,8 +213,13 @@ impl Report {
             (checkpoints, 0) => format!(", checkpoints {checkpoints}"),
             (checkpoints, restarts) => format!(", checkpoints {checkpoints}, restarts {restarts}"),
         };
+        // Rounded down, so that 100% means all.
+        let covers = |query: &OptionalOutcome| {
+            format!("; optional `{}` covers {}%", query.sink, (1000.0 * query.coverage).floor() / 10.0)
+        };
+        let optional: String = self.optional.iter().map(covers).collect();
         format!(
-            "{} in {wall}: records in {}, out {}, dead letters {}, late {}; p99 {p99}, CPU {cpu}, peak memory {}, redeploys {}{durability}",
+            "{} in {wall}: records in {}, out {}, dead letters {}, late {}; p99 {p99}, CPU {cpu}, peak memory {}, redeploys {}{durability}{optional}",
             if self.failure.is_some() { "failed" } else { "done" },
             self.records_in,
             self.records_out,

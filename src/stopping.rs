@@ -121,8 +121,9 @@ impl Stopper {
     /// Takes each sample, with the seconds for which a stop has been stuck so far.
     pub fn review(&self, sample: &Sample, stuck_seconds: &mut f64) {
         // Computing the last results may take as long as it needs.
-        let working =
-            sample.cores > 0.2 || sample.operators.iter().any(|operator| operator.total().blocks > 0);
+        let working = sample.cores > 0.2
+            || sample.optional.iter().any(|query| query.slots > 0.0)
+            || sample.operators.iter().any(|operator| operator.total().blocks > 0);
         *stuck_seconds =
             if self.is_stopping() && !working { *stuck_seconds + sample.period_seconds } else { 0.0 };
         if let Some(topology) = self.topology().filter(|_| *stuck_seconds >= PATIENCE.as_secs_f64()) {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use orientstream_components::Loaded;
 use orientstream_runtime::{
-    Ending, Failure, Handle, Notify, Outcome, Plan, Resume, StateLocation, StateStore, Topology,
+    Ending, Failure, Handle, Notify, Outcome, Plan, Restarts, Resume, StateLocation, StateStore, Topology,
 };
 use orientstream_sidecar::{Event, Store};
 use orientstream_spec::units::show_seconds;
@@ -16,7 +16,6 @@ use orientstream_spec::{Sample, Tunable};
 use crate::exit::Exit;
 use crate::lessons::{Lessons, open_database};
 use crate::report::{Recorder, Report};
-use crate::restarts::Restarts;
 use crate::stopping::Stopper;
 
 pub struct Supervision<'a> {

@@ -34,6 +34,8 @@ pub struct DeadLetters {
     pub(crate) secrets: Secrets,
     /// `None` when the `errors` stream has a reader.
     pub(crate) log: Option<Log>,
+    /// Another region meets the same faults, and it counts and logs them.
+    pub(crate) is_echo: bool,
 }
 
 impl DeadLetters {
@@ -46,11 +48,11 @@ impl DeadLetters {
         faults: &[Fault],
         out: &mut Output,
     ) -> Result<(), Failure> {
-        if faults.is_empty() {
+        if faults.is_empty() || self.is_echo && self.log.is_some() {
             return Ok(());
         }
         let letters = self.letters(shape, batch, faults);
-        out.count_dead_letters(faults.len());
+        out.count_dead_letters(if self.is_echo { 0 } else { faults.len() });
         match &self.log {
             Some(log) => log.write(&errors_shape(), &letters),
             None => {
@@ -89,11 +91,6 @@ pub struct LogFile {
 impl LogFile {
     pub fn new(path: Option<PathBuf>) -> Self {
         Self { path, file: Arc::default() }
-    }
-
-    /// Another log in the same folder.
-    pub fn beside(&self, name: &str) -> Self {
-        Self::new(self.path.as_ref().map(|path| path.with_file_name(name)))
     }
 
     /// Mends what an earlier run left, whether or not this one writes.

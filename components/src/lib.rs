@@ -14,6 +14,7 @@ mod kafka;
 mod lateness;
 mod line_file;
 mod map_matching;
+mod optional;
 mod over;
 mod packed;
 mod places;

@@ -54,7 +54,18 @@ pub fn origin_of(place: u64) -> u64 {
     place >> OFFSET_BITS
 }
 
+/// The line or the offset.
+#[inline]
+pub fn offset_of(place: u64) -> u64 {
+    place & OFFSET_MASK
+}
+
 impl Origin {
+    /// From what [`origin_of`] gives.
+    pub fn numbered(number: u64) -> Self {
+        Self(number << OFFSET_BITS)
+    }
+
     pub fn of(place: u64) -> Self {
         Self(place & !OFFSET_MASK)
     }

@@ -92,6 +92,11 @@ impl Keeping {
         self.resumed.lock().take()
     }
 
+    /// The position in what [`Keeping::take_resumed`] would return.
+    pub fn resumed_position(&self) -> Option<Position> {
+        Some(self.resumed.lock().as_ref()?.position.clone())
+    }
+
     /// For a sink, while it opens.
     pub fn commit_with(&self, committer: impl Committer + 'static) {
         *self.committer.lock() = Some(Box::new(committer));

@@ -45,7 +45,11 @@ impl Failure {
 
     /// Names the component that `operator` belongs to.
     pub(crate) fn within(self, operator: &str) -> Self {
-        Self { message: format!("`{}`: {}", component_of(operator), self.message), ..self }
+        self.after(&format!("`{}`", component_of(operator)))
+    }
+
+    pub(crate) fn after(self, title: &str) -> Self {
+        Self { message: format!("{title}: {}", self.message), ..self }
     }
 }
 

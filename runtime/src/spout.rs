@@ -31,6 +31,12 @@ pub trait Spout: Send {
         None
     }
 
+    /// The partitions, named as in [`SourceNews`], of which it has left records out just before what `read` has
+    /// returned.
+    fn missed(&self) -> Vec<Option<u64>> {
+        Vec::new()
+    }
+
     /// The part that other threads use while `read` waits or is held back.
     fn inlet(&self) -> Arc<dyn Inlet>;
 }
@@ -61,6 +67,10 @@ pub enum SourceNews {
     Partition {
         origin: Option<u64>,
         idle: bool,
+    },
+    /// Records of this partition have been left out.
+    Missed {
+        origin: Option<u64>,
     },
     Ended,
 }

@@ -46,6 +46,18 @@ pub fn peak_memory_bytes() -> Option<u64> {
     Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
+/// Lets the process's other threads go first. Only Linux has a priority for each thread.
+pub fn lower_thread_priority() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{getpid, getpriority_process, setpriority_process};
+        // It cannot be raised again, and at the very lowest other programs would starve the thread for good.
+        const STEPS_DOWN: i32 = 10;
+        let _ = getpriority_process(Some(getpid()))
+            .and_then(|usual| setpriority_process(None, usual + STEPS_DOWN));
+    }
+}
+
 /// Gives memory that the allocator keeps back to the system.
 pub fn release_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

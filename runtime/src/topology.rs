@@ -6,8 +6,9 @@ use std::sync::mpsc::Receiver;
 use orientstream_spec::{CheckpointSample, Configuration, Description, Latency, Redeploy, Sample, Tunable};
 
 use crate::checkpoint::faults;
-use crate::engine::Engine;
-use crate::{CheckpointId, Ending, Failure, Notify, Plan, Resume, StateStore};
+use crate::engine::{Engine, Part};
+use crate::optional::Regions;
+use crate::{CheckpointId, Ending, Failure, Notify, OptionalOutcome, Plan, Resume, StateStore};
 
 /// A running topology. Dropping it aborts the run.
 pub struct Topology {
@@ -37,12 +38,13 @@ pub struct Outcome {
     pub latency: Latency,
     pub redeploys: Vec<Redeploy>,
     pub checkpoints: CheckpointSample,
+    pub optional: Vec<OptionalOutcome>,
 }
 
 impl Topology {
-    /// Returns once every source and sink is open.
+    /// Returns once every source and sink of the primary query is open.
     pub fn start(plan: Plan, notify: Notify) -> Result<Self, Failure> {
-        Engine::start(plan, notify, None).map(|(engine, outcome)| Self { engine, outcome })
+        Self::launch(plan, notify, None)
     }
 
     /// Like `start`, from the last checkpoint in `store` if it has one, and keeping checkpoints there. Returns
@@ -53,10 +55,26 @@ impl Topology {
         store: &mut StateStore,
         resume: &Resume,
     ) -> Result<Self, Failure> {
-        let (engine, outcome) = Engine::start(plan, notify.clone(), Some((store, resume)))?;
-        let topology = Self { engine, outcome };
+        let topology = Self::launch(plan, notify.clone(), Some((store, resume.clone())))?;
         faults::redeploy_at_random(topology.handle(), notify);
         Ok(topology)
+    }
+
+    fn launch(
+        mut plan: Plan,
+        notify: Notify,
+        mut stored: Option<(&mut StateStore, Resume)>,
+    ) -> Result<Self, Failure> {
+        let divided = stored.as_mut().map(|(store, resume)| (&**store, resume));
+        let optional =
+            (!plan.optional.is_empty()).then(|| Regions::prepare(&mut plan, &notify, divided)).transpose()?;
+        let part = optional.as_ref().map_or(Part::Whole, |(regions, _)| Part::Primary(regions.clone()));
+        let stored = stored.as_mut().map(|(store, resume)| (&mut **store, &*resume));
+        let (engine, outcome) = Engine::start(plan, notify, stored, part)?;
+        if let Some((regions, prepared)) = optional {
+            regions.start(prepared, &engine);
+        }
+        Ok(Self { engine, outcome })
     }
 
     /// The checkpoint that it resumed.

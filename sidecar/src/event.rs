@@ -36,6 +36,16 @@ pub enum Event {
         at_seconds: f64,
         version: Option<i64>,
     },
+    /// An optional query does not keep up, and this is what it would take at the present rate.
+    Coverage {
+        at_seconds: f64,
+        sink: String,
+        /// The share of its input that it has lately kept up with.
+        coverage: f64,
+        /// Both are on top of what the primary takes.
+        cores: f64,
+        slots: f64,
+    },
     Warning {
         at_seconds: f64,
         message: String,
@@ -50,6 +60,7 @@ impl Event {
         | Self::Recommended { at_seconds, .. }
         | Self::Resumed { at_seconds, .. }
         | Self::ModelChanged { at_seconds, .. }
+        | Self::Coverage { at_seconds, .. }
         | Self::Warning { at_seconds, .. }) = self;
         *at_seconds
     }
@@ -63,6 +74,15 @@ impl fmt::Display for Event {
             Self::Resumed { from, .. } => write!(out, "resumed from {from}"),
             Self::ModelChanged { version: Some(version), .. } => write!(out, "using model {version}"),
             Self::ModelChanged { version: None, .. } => write!(out, "using no trained model"),
+            Self::Coverage { sink, coverage, cores, slots, .. } => {
+                let percent = 100.0 * coverage;
+                write!(
+                    out,
+                    "optional `{sink}` keeps up with {percent:.0}% of its input; all of it would take "
+                )?;
+                write!(out, "{cores:.2} cores beside the primary's")?;
+                if *slots > 2.0 * cores { write!(out, ", in {:.0} slots", slots.ceil()) } else { Ok(()) }
+            }
             Self::Warning { message, .. } => write!(out, "warning: {message}"),
             Self::Measured { measured, predicted, .. } => {
                 write!(out, "measured at {}", show_rate(measured.rate))?;

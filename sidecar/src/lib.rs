@@ -4,6 +4,7 @@
 
 mod alarms;
 mod check;
+mod coverage;
 mod decide;
 mod event;
 mod history;

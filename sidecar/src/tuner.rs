@@ -5,6 +5,7 @@ use orientstream_spec::{Configuration, Sample, Tunable, TuningMode};
 
 use crate::alarms::{Alarms, Trouble};
 use crate::check::Check;
+use crate::coverage::FullCoverage;
 use crate::decide::decide;
 use crate::history::History;
 use crate::journal::Journal;
@@ -36,8 +37,11 @@ pub fn run(topology: &mut dyn Tunable, store: Store, on_event: &mut dyn FnMut(&E
         now: 0.0,
     };
     tuner.relearn();
-    while let Some(sample) = tuner.topology.sample() {
-        tuner.step(&sample);
+    let mut full_coverage = FullCoverage::default();
+    while let Some(sample) = tuner.topology.sample().filter(|sample| !sample.only_optional) {
+        let advice = full_coverage.review(&sample);
+        tuner.step(&sample.of_primary());
+        advice.into_iter().for_each(|event| (tuner.on_event)(&event));
     }
     tuner.finish_check();
     if let Some(message) = tuner.journal.close() {
@@ -79,7 +83,7 @@ impl Tuner<'_> {
         let stored = stored.unwrap_or_default();
         for run in stored.chunk_by(|earlier, later| earlier.at_seconds < later.at_seconds) {
             for sample in run {
-                self.predictor.learn(sample);
+                self.predictor.learn(&sample.clone().of_primary());
             }
             self.predictor.begin_run();
         }

@@ -1,10 +1,12 @@
 //! What the runtime and the sidecar agree on: the manifest, a configuration, a sample, and iBLOC's
 //! control law. Nothing here runs a topology or reads a clock.
 
+pub mod admission;
 mod configuration;
 mod description;
 pub mod ibloc;
 pub mod manifest;
+mod optional;
 mod sample;
 pub mod units;
 
@@ -13,6 +15,7 @@ pub use description::{
     CostBasis, CostWeights, Description, Limits, Machine, OperatorDescription, Role, Routing, Slo,
     TuningMode, WindowShape,
 };
+pub use optional::{Coverage, Gap, OptionalMode, OptionalSample};
 pub use sample::{
     CheckpointSample, ExecutorSample, Job, JobsSample, Latency, OperatorSample, Sample, SourceSample,
 };

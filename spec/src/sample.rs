@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Configuration;
+use crate::{Configuration, OptionalSample};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
@@ -27,12 +27,27 @@ pub struct Sample {
     /// With `blocks.period`.
     #[serde(default)]
     pub jobs: Option<JobsSample>,
+    /// In order of priority. Apart from the process's CPU and memory, all other figures are the primary query's.
+    #[serde(default)]
+    pub optional: Vec<OptionalSample>,
+    /// The primary query has ended, and optional ones go on.
+    #[serde(default)]
+    pub only_optional: bool,
     pub sources: Vec<SourceSample>,
     /// In the order of the description's operators.
     pub operators: Vec<OperatorSample>,
 }
 
 impl Sample {
+    /// As it would be without the optional queries.
+    pub fn of_primary(mut self) -> Self {
+        for query in std::mem::take(&mut self.optional) {
+            self.cores -= query.cores.min(self.cores);
+            self.memory_bytes = self.memory_bytes.saturating_sub(query.state_bytes);
+        }
+        self
+    }
+
     /// Records a second that the sources received.
     pub fn rate(&self) -> f64 {
         self.sources.iter().map(|source| source.rate).sum()

@@ -44,6 +44,8 @@ pub fn plan(order: &Order) -> Result<Loaded, Exit> {
                 rejected.problems.iter().map(|it| format!("{}: {}\n  {}", rejected.file, it.message, it.fix));
             Exit::Usage(Vec::from_iter(problems).join("\n"))
         })?;
+    // Models are of the primary query, which is all that the sidecar sizes.
+    loaded.plan.optional.clear();
     for mut operator in std::mem::take(&mut loaded.plan.operators) {
         let component = operator.id.split('/').next().unwrap_or_default();
         if operator.traits.reads_once {
@@ -73,10 +75,10 @@ fn components<'a>(
 /// A file sink still encodes, as that is most of its cost. Any other kind only counts.
 fn disarm(sink: &mut Map<String, Value>) {
     if sink.get("type") == Some(&json!("file")) {
-        sink.retain(|key, _| key != "if_exists" && key != "optional");
+        sink.retain(|key, _| key != "if_exists");
         sink.insert("path".to_owned(), json!("/dev/null"));
     } else {
-        sink.retain(|key, _| key == "from");
+        sink.retain(|key, _| key == "from" || key == "optional");
         sink.insert("type".to_owned(), json!("count"));
     }
 }

@@ -23,6 +23,7 @@ mod joins;
 mod kafka;
 mod lookup;
 mod map_match;
+mod optional;
 mod profiling;
 mod redeploys;
 mod report;

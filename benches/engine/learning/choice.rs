@@ -86,6 +86,8 @@ fn sample(topology: &Description, at: u32) -> Sample {
         configuration,
         network_rate: 0.0,
         jobs: None,
+        optional: Vec::new(),
+        only_optional: false,
         checkpoints: CheckpointSample::default(),
         sources: vec![SourceSample { rate: records as f64, block_interval_ms: 300.0, ..Default::default() }],
         operators: vec![

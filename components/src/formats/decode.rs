@@ -1,5 +1,6 @@
 //! A spout's second stage, which turns raw records into fields on as many executors as it needs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -12,7 +13,7 @@ use orientstream_spec::manifest::{Placed, suggest};
 use super::first_records::FirstRecords;
 use super::records::{Decoded, Decoder};
 use super::{Dialect, Layouts, plt};
-use crate::dead_letters::DeadLetters;
+use crate::dead_letters::{DeadLetters, Fault};
 use crate::plan::{Site, Stage, Stream};
 use crate::shape::{FIRST_FIELD, RAW, Shape, block_of, find_name, placeholder};
 use crate::types;
@@ -124,7 +125,8 @@ impl Decoding {
     }
 
     /// Adds a spout's reader and the stage that decodes its blocks.
-    pub fn add(self, site: &mut Site, reader: Stage) -> Stream {
+    pub fn add(mut self, site: &mut Site, mut reader: Stage) -> Stream {
+        (reader, self.layouts) = site.linked(reader, self.layouts);
         let records = site.add(reader);
         let raw = self.raw.clone().map(|name| (name, DataType::BinaryView));
         let shape = Shape::new(self.fields.iter().cloned().chain(raw));
@@ -133,12 +135,15 @@ impl Decoding {
             let decoder = Decoder::new(&self, |field| opening.wants(0, FIRST_FIELD + field));
             let (context, places) = (opening.context.clone(), opening.places.clone());
             let first_records = FirstRecords::new(decoder.fields.clone(), self.check_format, context, places);
-            if self.resumed.load(Relaxed) {
+            let decoder_of =
+                |wanted: &Vec<bool>| Decoder::new(&self, |it| wanted.get(FIRST_FIELD + it) == Some(&true));
+            if self.resumed.load(Relaxed) || opening.dead_letters.is_echo {
                 first_records.acquit();
             }
             Ok(Decode {
                 first_records,
                 decoder,
+                elsewhere: opening.elsewhere.iter().map(decoder_of).collect(),
                 wanted: (0..width).map(|column| opening.wants(0, column)).collect(),
                 dead_letters: opening.dead_letters.clone(),
             })
@@ -150,9 +155,28 @@ impl Decoding {
 #[derive(Clone)]
 struct Decode {
     decoder: Decoder,
+    /// As the regions that also read these records decode them.
+    elsewhere: Vec<Decoder>,
     wanted: Vec<bool>,
     first_records: FirstRecords,
     dead_letters: DeadLetters,
+}
+
+impl Decode {
+    /// A record that is bad only in a field that no other region decodes is this one's to count.
+    fn report(&self, batch: &RecordBatch, faults: Vec<Fault>, out: &mut Output) -> Result<(), Failure> {
+        let shape = Shape::new([]);
+        if faults.is_empty() || self.elsewhere.is_empty() || self.dead_letters.is_echo {
+            return self.dead_letters.report(&shape, batch, &faults, out);
+        }
+        let mut known = BTreeSet::new();
+        for decoder in &self.elsewhere {
+            known.extend(decoder.decode(batch)?.faults.into_iter().map(|(row, _)| row));
+        }
+        let (echoed, own): (Vec<_>, Vec<_>) = faults.into_iter().partition(|(row, _)| known.contains(row));
+        DeadLetters { is_echo: true, ..self.dead_letters.clone() }.report(&shape, batch, &echoed, out)?;
+        self.dead_letters.report(&shape, batch, &own, out)
+    }
 }
 
 impl Bolt for Decode {
@@ -160,7 +184,7 @@ impl Bolt for Decode {
         let decoded = self.decoder.decode(batch)?;
         self.first_records.note(batch, &decoded)?;
         let Decoded { good, fields, faults, .. } = decoded;
-        self.dead_letters.report(&Shape::new([]), batch, &faults, out)?;
+        self.report(batch, faults, out)?;
         let rows = good.num_rows();
         let columns = good.columns().iter().cloned().chain(fields).chain([good.column(RAW).clone()]);
         let columns = columns

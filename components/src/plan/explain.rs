@@ -6,13 +6,14 @@ use orientstream_runtime::{Plan, Route};
 use orientstream_spec::ibloc::Budget;
 use orientstream_spec::manifest::{Manifest, Section};
 use orientstream_spec::units::{show_rate, show_seconds};
-use orientstream_spec::{Bounds, Slo};
+use orientstream_spec::{Bounds, OptionalMode, Slo};
 use serde::Serialize;
 
 use super::graph::{Graph, Planned, Wanted};
 use super::guarantee::Delivery;
 use super::stage::Feed;
 use crate::dead_letters::ERRORS;
+use crate::optional::{Marking, PARTIAL};
 use crate::types::show_type;
 
 #[derive(Debug, Serialize)]
@@ -22,6 +23,17 @@ pub struct Explanation {
     /// Where checkpoints are kept.
     checkpoint_interval_seconds: f64,
     operators: Vec<Operator>,
+    /// The primary query and then the optional ones, if there are any.
+    regions: Vec<Region>,
+}
+
+#[derive(Debug, Serialize)]
+struct Region {
+    sinks: Vec<String>,
+    optional: Option<OptionalMode>,
+    /// What its sinks can count on.
+    gets: String,
+    operators: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -87,7 +99,26 @@ impl Explanation {
         };
         let operators = graph.stages.iter().zip(graph.wanted()).map(operator).collect();
         let (name, slo) = (manifest.secrets.mask(&manifest.name), manifest.policy.slo());
-        Self { name, slo, checkpoint_interval_seconds: 0.0, operators }
+        Self { name, slo, checkpoint_interval_seconds: 0.0, operators, regions: Vec::new() }
+    }
+
+    pub(super) fn note_region(&mut self, optional: Option<OptionalMode>, graph: &Graph) {
+        let skipped = "the records for which there is room, with every gap recorded";
+        let gets = match (optional, graph.region.marking) {
+            (None, _) => "every record, within the SLO".to_owned(),
+            (Some(OptionalMode::CatchUp), _) => "every record, when there is room".to_owned(),
+            (Some(OptionalMode::Skip), None) => skipped.to_owned(),
+            (_, Some(Marking::ByWindow { .. })) => {
+                format!("{skipped}; `{PARTIAL}` marks each window that a gap may touch")
+            }
+            (_, Some(Marking::AfterFirstGap)) => {
+                format!("{skipped}; `{PARTIAL}` marks every result after the first gap")
+            }
+        };
+        let sinks = graph.stages.iter().filter(|it| it.section == Section::Sink && it.stage.part.is_none());
+        let (sinks, operators) =
+            (sinks.map(|it| it.id.clone()).collect(), graph.stages.iter().map(|it| it.id.clone()).collect());
+        self.regions.push(Region { sinks, optional, gets, operators });
     }
 
     pub(super) fn note_checkpoints(&mut self, plan: &Plan) {
@@ -164,6 +195,15 @@ impl fmt::Display for Explanation {
                 };
                 writeln!(out, "  guarantee  {}{rest}", with.name())?;
             }
+        }
+        for (priority, Region { sinks, optional, gets, operators }) in self.regions.iter().enumerate() {
+            match optional {
+                None => writeln!(out, "\nThe primary query: {}", sinks.join(", "))?,
+                Some(mode) => {
+                    writeln!(out, "\nOptional query {priority}: {} ({})", sinks.join(", "), mode.name())?
+                }
+            }
+            writeln!(out, "  runs       {}\n  gets       {gets}", operators.join(", "))?;
         }
         Ok(())
     }

@@ -6,10 +6,12 @@ use orientstream_spec::manifest::{Manifest, Problems, Section};
 
 use super::files::Files;
 use super::guarantee::Guarantees;
+use super::region::Region;
 use super::stage::Work;
 use super::{Opening, Stage};
 use crate::dead_letters::{DeadLetters, ERRORS, LogFile};
 use crate::places::Places;
+use crate::shape::FIRST_FIELD;
 
 pub struct Planned {
     pub id: String,
@@ -30,6 +32,7 @@ pub struct Graph {
     pub problems_if_stateful: Problems,
     pub threads: u32,
     pub key_groups: u32,
+    pub(super) region: Region,
 }
 
 /// For each stream of a stage, which columns are read. An unread stream has no entries.
@@ -75,9 +78,13 @@ impl Graph {
         wanted
     }
 
-    pub fn into_operators(self, manifest: &Manifest, log: &LogFile, places: &Places) -> Vec<Operator> {
+    pub fn into_operators(
+        self,
+        manifest: &Manifest,
+        [log, late_log]: &[LogFile; 2],
+        places: &Places,
+    ) -> Vec<Operator> {
         let (wanted, mut updates, secrets) = (self.wanted(), self.updates().into_iter(), &manifest.secrets);
-        let late_log = log.beside("late-records.jsonl");
         let operator =
             |(Planned { id, component, section, bounds, stage, .. }, wanted): (Planned, Wanted)| {
                 let updates = updates.next().filter(|_| stage.stateful).unwrap_or_default();
@@ -95,11 +102,18 @@ impl Graph {
                 });
                 let (places, secrets, log, late_log) =
                     (places.clone(), secrets.clone(), log.clone(), late_log.clone());
+                let others = self.region.elsewhere.iter().filter(|(other, _)| *other == id);
+                let elsewhere: Vec<Vec<bool>> = others.map(|(_, columns)| columns.clone()).collect();
                 let opening: Prepare = Box::new(move |context| {
                     let (log, late_log) = (log.open(context)?, late_log.open(context)?);
                     let log = wanted[ERRORS].is_empty().then_some(log);
-                    let dead_letters = DeadLetters { component, places: places.clone(), secrets, log };
-                    Ok(Opening { context, wanted, dead_letters, late_log, places })
+                    // What fails for fewer columns also fails for more.
+                    let own = wanted[0].iter().enumerate().skip(FIRST_FIELD).filter(|(_, wanted)| **wanted);
+                    let is_echo =
+                        elsewhere.iter().any(|other| own.clone().all(|(it, _)| other.get(it) == Some(&true)));
+                    let dead_letters =
+                        DeadLetters { component, places: places.clone(), secrets, log, is_echo };
+                    Ok(Opening { context, wanted, elsewhere, dead_letters, late_log, places })
                 });
                 let body = match stage.work {
                     Work::Reader(open) => Body::Spout(Box::new(move |context| open(&opening(context)?))),

@@ -5,6 +5,9 @@ mod files;
 mod graph;
 mod guarantee;
 mod labels;
+mod optional;
+mod planner;
+mod region;
 mod site;
 mod stage;
 mod updates;
@@ -14,18 +17,18 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 pub use explain::Explanation;
 pub use files::lasting_name;
 pub use guarantee::Delivery;
-use orientstream_runtime::{Plan, machine};
+use orientstream_runtime::Plan;
 use orientstream_spec::manifest::{MAX_MANIFEST_BYTES, Manifest, Outside, Place, Problem, Problems, Secrets};
 use serde::Serialize;
 pub use site::{Inputs, Site, natural_route};
 pub use stage::{Opening, Scaling, Stage, Stream, passing_all, passing_origin};
 
-use crate::dead_letters::LogFile;
+use self::planner::Planner;
+use self::region::Region;
 use crate::places::Places;
 
 /// What the command line adds to a manifest.
@@ -68,6 +71,17 @@ pub struct Rejected {
     pub problems: Vec<Problem>,
 }
 
+impl Rejected {
+    fn masking(path: &Path, problems: &Problems, secrets: &Secrets) -> Self {
+        let mask = |it: &Problem| Problem {
+            place: it.place,
+            message: secrets.mask(&it.message),
+            fix: secrets.mask(&it.fix),
+        };
+        Self { file: path.display().to_string(), problems: problems.all().iter().map(mask).collect() }
+    }
+}
+
 impl fmt::Display for Rejected {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.problems.iter().try_for_each(|Problem { place, message, fix }| {
@@ -101,71 +115,35 @@ pub fn read_manifest(manifest: &Path) -> Result<Vec<u8>, Rejected> {
 
 /// Plans a manifest as if it had been read from `path`.
 pub fn load_bytes(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected> {
+    with_deep_stack(|| plan(bytes, path, options))
+}
+
+fn with_deep_stack<T: Send>(plan: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| {
         let planner = std::thread::Builder::new().stack_size(PLANNING_STACK_BYTES);
-        let planning =
-            planner.spawn_scoped(scope, || plan(bytes, path, options)).expect("a thread can be started");
+        let planning = planner.spawn_scoped(scope, plan).expect("a thread can be started");
         planning.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
 fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected> {
-    let rejected = |problems: &Problems, secrets: &Secrets| {
-        let mask = |it: &Problem| Problem {
-            place: it.place,
-            message: secrets.mask(&it.message),
-            fix: secrets.mask(&it.fix),
-        };
-        Rejected { file: path.display().to_string(), problems: problems.all().iter().map(mask).collect() }
-    };
     let mut problems = Problems::default();
     let outside = Outside { set: &options.set, env: &|name| std::env::var(name).ok() };
     let Some(manifest) = Manifest::read(bytes, &outside, &mut problems) else {
-        return Err(rejected(&problems, &Secrets::default()));
+        return Err(Rejected::masking(path, &problems, &Secrets::default()));
     };
-    let (policy, machine) = (&manifest.policy, machine());
-    let limits = policy.limits(machine);
-    let mut graph =
-        graph::Graph { threads: limits.threads, key_groups: policy.key_groups(), ..Default::default() };
-    graph.guarantees = guarantee::Guarantees::new(policy, options);
-    graph.files.add("OrientStream".to_owned(), Some(path.to_owned()), Place::START, false);
-    for output in &options.other_outputs {
-        graph.files.add("the command line".to_owned(), Some(output.clone()), Place::START, true);
-    }
-    let folder = path.parent().unwrap_or(Path::new(""));
-    wiring::Wiring {
-        components: &manifest.components,
-        folder,
-        options,
-        graph: &mut graph,
-        problems: &mut problems,
-    }
-    .plan_all();
-    graph.files.check(&mut problems);
-    if graph.stages.iter().any(|planned| planned.stage.stateful) {
-        graph.problems_if_stateful.all().iter().for_each(|it| problems.add(it.place, &it.message, &it.fix));
-    }
-    graph.check_guarantee(policy, &mut problems);
+    let planner = Planner::new(manifest, path, options);
+    let Planner { manifest, .. } = &planner;
+    let graph = planner.wire_noting(&manifest.components, Region::default(), &mut problems);
+    let queries = graph.optional_queries(manifest, &mut problems);
     if !problems.is_empty() {
-        return Err(rejected(&problems, &manifest.secrets));
+        return Err(Rejected::masking(path, &problems, &manifest.secrets));
     }
-    let mut explanation = Explanation::new(&manifest, &graph);
-    let log = LogFile::new(options.state_dir.as_ref().map(|folder| folder.join("dead-letters.jsonl")));
-    let places = Places::masking(manifest.secrets.clone());
-    let plan = Plan {
-        name: manifest.secrets.mask(&manifest.name),
-        slo: policy.slo(),
-        mode: policy.mode(),
-        cost: policy.cost(),
-        limits,
-        machine,
-        blocks: policy.blocks(),
-        key_groups: policy.key_groups() as usize,
-        checkpoint_interval: policy.checkpoint_interval().map(|interval| interval.value),
-        decider: graph.guarantees.deciding.decider(policy.checkpoint_interval().map(|it| it.value)),
-        shared_state: Some(Arc::new(places.clone())),
-        operators: graph.into_operators(&manifest, &log, &places),
+    let mut explanation = Explanation::new(manifest, &graph);
+    let plan = match queries.is_empty() {
+        true => planner.build(graph, &Places::masking(manifest.secrets.clone())),
+        false => planner.divide(&graph, &queries, &mut explanation)?,
     };
     explanation.note_checkpoints(&plan);
-    Ok(Loaded { plan, explanation, secrets: manifest.secrets })
+    Ok(Loaded { plan, explanation, secrets: planner.manifest.secrets })
 }

@@ -60,7 +60,8 @@ impl Site<'_> {
     /// Everything that `from` names, with fields united by name.
     pub fn inputs(&mut self) -> Option<Inputs> {
         let from = self.from.clone()?;
-        unite(self, &from)
+        let inputs = unite(self, &from)?;
+        self.marked(inputs)
     }
 
     /// Each input that `from` names, with its name.

@@ -45,6 +45,8 @@ pub struct Opening<'a> {
     pub context: &'a Context,
     /// For each stream and column, whether anything reads it. An unread stream has no entries.
     pub wanted: Vec<Vec<bool>>,
+    /// For each other region that runs this stage on every record, what is wanted of its main stream there.
+    pub elsewhere: Vec<Vec<bool>>,
     pub dead_letters: DeadLetters,
     /// Where late records go when nothing reads them.
     pub late_log: Log,

@@ -60,6 +60,7 @@ impl Setting for Pace {
 impl Pace {
     pub fn schedule(&self, site: &mut Site) -> Option<Schedule> {
         match self {
+            _ if site.is_led() => None,
             Pace::Steady(rate) => Some(Schedule::new([(f64::INFINITY, rate.0)])),
             Pace::Steps(steps) => {
                 Some(Schedule::new(steps.iter().map(|step| (step.r#for.0.as_secs_f64(), step.at.0))))

@@ -44,6 +44,8 @@ pub struct LateRecords {
     letters: DeadLetters,
     /// `None` when the stream has a reader.
     log: Option<Log>,
+    /// Another region finds the same records late, and it counts and logs them.
+    is_echo: bool,
     context: Context,
     warned: Arc<AtomicBool>,
     warned_of_sealed: Arc<AtomicBool>,
@@ -53,13 +55,15 @@ impl LateRecords {
     /// For a stage that reads `shape`, and that `can_fail` so that places come along.
     pub fn new(opening: &Opening, shape: Shape) -> Self {
         let log = opening.wanted[LATE].is_empty().then(|| opening.late_log.clone());
+        let is_echo = !opening.elsewhere.is_empty();
         Self {
             shape,
+            is_echo,
             letters: opening.dead_letters.clone(),
             log,
             context: opening.context.clone(),
-            warned: Arc::default(),
-            warned_of_sealed: Arc::default(),
+            warned: Arc::new(is_echo.into()),
+            warned_of_sealed: Arc::new(is_echo.into()),
         }
     }
 
@@ -100,10 +104,10 @@ impl LateRecords {
         out: &mut Output,
         why: impl Fn(usize) -> String,
     ) -> Result<(), Failure> {
-        if rows.is_empty() {
+        if rows.is_empty() || self.is_echo && self.log.is_some() {
             return Ok(());
         }
-        out.count_late(rows.len());
+        out.count_late(if self.is_echo { 0 } else { rows.len() });
         let Some(log) = &self.log else {
             out.emit_on(LATE, take_record_batch(batch, &UInt32Array::from(rows))?);
             return Ok(());

@@ -52,22 +52,16 @@ impl ComponentType for EventTime {
             let fix = "give each spout its own, before any union, join or aggregate";
             return site.refuse(site.component.id.place, message, fix);
         }
-        let stage = time_stage(site, &inputs, self)?;
-        site.add(stage);
-        Some(())
+        add_time_stage(site, &inputs, self, None)
     }
 }
 
 /// Adds the stage `id/time` behind a spout's decoder, if the spout has `event_time`.
 pub fn add_event_time(site: &mut Site, decoded: Stream, settings: Option<EventTime>) -> Option<()> {
-    if let Some(settings) = settings {
-        let stage = time_stage(site, &decoded.into(), settings)?;
-        site.add(stage.part("time"));
-    }
-    Some(())
+    settings.map_or(Some(()), |settings| add_time_stage(site, &decoded.into(), settings, Some("time")))
 }
 
-fn time_stage(site: &mut Site, inputs: &Inputs, settings: EventTime) -> Option<Stage> {
+fn add_time_stage(site: &mut Site, inputs: &Inputs, settings: EventTime, part: Option<&str>) -> Option<()> {
     let mut shape = inputs.shape.clone();
     let column = site.column(&shape, &settings.field, "takes its event time from")?;
     if *shape.data_type(column) != TIMESTAMP {
@@ -106,7 +100,10 @@ fn time_stage(site: &mut Site, inputs: &Inputs, settings: EventTime) -> Option<S
     let stage = stage.scaled(Scaling::Single).with_traits(traits).can_fail(true);
     let field = shape.name(column).to_owned();
     let stage = stage.keeps(|_| vec![("event time", field)]);
-    Some(stage.fed(&inputs.streams, Route::Global, [column]).emits(shape, needs))
+    let stage = part.into_iter().fold(stage, Stage::part);
+    let timed = site.add(stage.fed(&inputs.streams, Route::Global, [column]).emits(shape, needs));
+    site.watch_gaps(timed, micros(settings.max_delay), idle_after);
+    Some(())
 }
 
 struct Timekeeper {
@@ -199,6 +196,7 @@ impl Bolt for Timekeeper {
     fn source_news(&mut self, news: SourceNews, out: &mut Output) -> Result<(), Failure> {
         match news {
             SourceNews::Partition { origin, idle } => self.progress.set_idle(origin, idle),
+            SourceNews::Missed { .. } => return Ok(()),
             SourceNews::Ended => {
                 self.advance_after = None;
                 self.progress.set_idle(None, true);

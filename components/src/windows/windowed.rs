@@ -14,6 +14,7 @@ use super::sealed::Sealed;
 use super::{CLOCK_FIELD, Grid, WINDOW_FIELDS};
 use crate::aggregation::Aggregation;
 use crate::bolts::select_stage;
+use crate::optional::WindowReach;
 use crate::plan::{Inputs, Site, Stage, Stream};
 use crate::shape::{FIRST_FIELD, RETRACT, Shape};
 use crate::sql::Projection;
@@ -70,6 +71,14 @@ impl Windows {
         [("window", window), ("time", time.to_owned()), ("allowed lateness", show_span(lateness))]
     }
 
+    fn reach(self, lateness: i64) -> WindowReach {
+        match self {
+            Self::Fixed { grid, .. } => WindowReach { size: Some(grid.size), before: 0, lateness },
+            Self::Sessions { gap, .. } => WindowReach { size: None, before: gap, lateness },
+            Self::Closed { .. } | Self::Counted(_) => WindowReach { size: None, before: 0, lateness },
+        }
+    }
+
     fn shape(self) -> Option<WindowShape> {
         let (size, slide, unit) = match self {
             Self::Fixed { grid, .. } => (grid.size, grid.slide, 1e6),
@@ -103,6 +112,7 @@ impl Windowed {
             if key.is_empty() || route == Some(Route::Global) { Route::Global } else { Route::Fields(key) };
         let route = route.unwrap_or(Route::Shuffle);
 
+        site.note_window(windows.reach(lateness));
         let mut facets = aggregation.facets();
         facets.extend(windows.facets(&inputs.shape, lateness));
         let sealed = Arc::new(Sealed::default());

@@ -9,6 +9,7 @@ mod objects;
 mod ownership;
 mod record;
 mod recovery;
+mod regions;
 mod savepoints;
 pub mod section;
 mod segment;

@@ -19,6 +19,7 @@ use crate::Failure;
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Holds a folder's lock until it is dropped.
+#[derive(Clone)]
 pub struct Lock {
     _file: Arc<File>,
 }

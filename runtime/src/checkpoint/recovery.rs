@@ -64,18 +64,12 @@ impl Recovered {
         context: &Context,
     ) -> Result<Self, Failure> {
         let objects = store.checkpoints();
-        let savepoint =
-            resume.savepoint.as_ref().map(|(location, name)| StateStore::find_savepoint(location, name));
-        let savepoint = savepoint.transpose()?;
         // A manifest that will be refused must not fence a process that is running well.
-        let newest = newest_readable(&objects)?;
-        // Starting from a savepoint would replace the other topology's checkpoints.
-        newest.iter().try_for_each(|record| check_topology(plan, record))?;
-        check_names(plan, newest.iter().chain(savepoint.as_ref().map(|it| &it.1)), &resume.drop_state)?;
-        if let Some(record) = savepoint.as_ref().map(|(_, record)| record).or(newest.as_ref()) {
-            Upgrade::of(plan, record, &resume.drop_state)?;
+        let known = rehearse(store, plan, resume)?.drop_state;
+        if let Some(name) = resume.drop_state.iter().find(|name| !known.contains(name)) {
+            return Err(unknown_component(name));
         }
-        drop(newest);
+        let savepoint = resume.find_savepoint()?;
 
         let claim = store.claim()?;
         let lineage = newest_readable(&objects)?.map_or_else(new_lineage, |record| record.lineage);
@@ -171,19 +165,33 @@ fn new_lineage() -> String {
     format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))
 }
 
-fn check_names<'a>(
-    plan: &Plan,
-    stored: impl Iterator<Item = &'a Record>,
-    names: &[String],
-) -> Result<(), Failure> {
-    let mut ids: Vec<&str> = plan.operators.iter().map(|operator| &*operator.id).collect();
-    stored.for_each(|record| ids.extend(record.operators.iter().map(|operator| &*operator.id)));
-    match names.iter().find(|name| ids.iter().all(|id| component_of(id) != *name)) {
-        Some(name) => Err(Failure::refusal(format!(
-            "`--drop-state` names `{name}`, which is a component of neither the manifest nor the stored state"
-        ))),
-        None => Ok(()),
+impl Resume {
+    fn find_savepoint(&self) -> Result<Option<(Objects, Record)>, Failure> {
+        self.savepoint.as_ref().map(|(location, name)| StateStore::find_savepoint(location, name)).transpose()
     }
+}
+
+/// Refuses a plan that cannot resume what is stored, and changes nothing. Returns `resume` without the
+/// components that neither the plan nor the state has.
+pub(super) fn rehearse(store: &StateStore, plan: &Plan, resume: &Resume) -> Result<Resume, Failure> {
+    let savepoint = resume.find_savepoint()?.map(|(_, record)| record);
+    let newest = newest_readable(&store.checkpoints())?;
+    // Starting from a savepoint would replace the other topology's checkpoints.
+    newest.iter().try_for_each(|record| check_topology(plan, record))?;
+    let stored = newest.iter().chain(&savepoint).flat_map(|record| &record.operators).map(|it| &*it.id);
+    let ids: Vec<&str> = plan.operators.iter().map(|operator| &*operator.id).chain(stored).collect();
+    let mut known = resume.clone();
+    known.drop_state.retain(|name| ids.iter().any(|id| component_of(id) == name));
+    if let Some(record) = savepoint.as_ref().or(newest.as_ref()) {
+        Upgrade::of(plan, record, &resume.drop_state)?;
+    }
+    Ok(known)
+}
+
+pub(super) fn unknown_component(name: &str) -> Failure {
+    Failure::refusal(format!(
+        "`--drop-state` names `{name}`, which is a component of neither the manifest nor the stored state"
+    ))
 }
 
 fn newest_readable(objects: &Objects) -> Result<Option<Record>, Failure> {

@@ -44,8 +44,37 @@ impl Savepoint {
 impl StateStore {
     /// Copies the last checkpoint that is known to count, whether or not the topology is running.
     pub fn take_savepoint(&self, name: &str) -> Result<Savepoint, Failure> {
+        let mut taken = self.take_own_savepoint(name)?;
+        // Optional queries come second: one that is ahead of the primary loses nothing by it.
+        let mut copy_regions = || {
+            self.delete_from_regions(name)?;
+            for region in self.regions()? {
+                if region.has_checkpoint()? {
+                    taken.bytes += region.take_own_savepoint(name)?.bytes;
+                }
+            }
+            Ok(())
+        };
+        copy_regions().inspect_err(|_: &Failure| _ = self.delete_savepoint(name))?;
+        Ok(taken)
+    }
+
+    pub(super) fn has_savepoint(&self, name: &str) -> Result<bool, Failure> {
+        Ok(!ids_among(&self.savepoint_folder(name)?.files()?).is_empty())
+    }
+
+    fn delete_from_regions(&self, name: &str) -> Result<(), Failure> {
+        for region in self.regions()? {
+            if !region.savepoint_folder(name)?.files()?.is_empty() {
+                region.delete_savepoint(name)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_own_savepoint(&self, name: &str) -> Result<Savepoint, Failure> {
         let target = self.savepoint_folder(name)?;
-        if !ids_among(&target.files()?).is_empty() {
+        if self.has_savepoint(name)? {
             let message = format!(
                 "{} already has a savepoint `{name}`. Choose another name, or delete it",
                 self.location
@@ -93,6 +122,13 @@ impl StateStore {
                 Err(failure) => unreadable.push(failure),
             }
         }
+        for region in self.regions()? {
+            for part in region.savepoints()?.0 {
+                all.iter_mut()
+                    .filter(|whole| whole.name == part.name)
+                    .for_each(|whole| whole.bytes += part.bytes);
+            }
+        }
         all.sort_by_key(|savepoint| (savepoint.taken_at, savepoint.checkpoint, savepoint.name.clone()));
         Ok((all, unreadable))
     }
@@ -107,7 +143,7 @@ impl StateStore {
         files.sort_by_key(|name| name.ends_with(EXTENSION));
         files.iter().try_for_each(|name| folder.remove(name))?;
         self.location.folder().inspect(|root| _ = std::fs::remove_dir(root.join(SAVEPOINTS).join(name)));
-        Ok(())
+        self.delete_from_regions(name)
     }
 
     pub(super) fn find_savepoint(location: &StateLocation, name: &str) -> Result<(Objects, Record), Failure> {

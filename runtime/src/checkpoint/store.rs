@@ -50,6 +50,11 @@ impl StateStore {
         Ok(Self { lock, ..store })
     }
 
+    /// A store within this one, under the same lock.
+    pub(super) fn part(&self, location: StateLocation, root: Objects) -> Self {
+        Self { location, root, lock: self.lock.clone(), claim: None }
+    }
+
     pub fn has_checkpoint(&self) -> Result<bool, Failure> {
         Ok(!ids_among(&self.checkpoints().files()?).is_empty())
     }

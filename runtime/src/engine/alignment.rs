@@ -50,6 +50,7 @@ impl State {
             _ => self.flow.is_blocked(self.sources[source].node, None),
         };
         !self.flow.started
+            || self.shut_out
             || is_full
             || self.flow.squeezed && self.flow.nodes.iter().any(|node| node.queued_rows() > 0)
             || self.is_ahead(source)

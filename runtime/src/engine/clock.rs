@@ -9,6 +9,7 @@ use parking_lot::MutexGuard;
 use super::memory::MemoryGuard;
 use super::sampler::Sampler;
 use super::{Engine, State};
+use crate::optional::Regions;
 use crate::{Outcome, Position};
 
 const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
@@ -54,19 +55,39 @@ impl Engine {
         let (failure, positions, redeploys) =
             (state.failure.clone(), state.barriers.positions.clone(), state.redeploys.clone());
         let outgrown = state.outgrown.take().filter(|_| !state.all_exhausted);
-        state.sampling = false;
-        self.changed.notify_all();
         drop(state);
         if failure.is_none() {
             commit(&sampler, &positions, true);
         }
         drop(leftovers);
-        Outcome { failure: failure.or(outgrown), redeploys, ..sampler.outcome() }
+        match (self.regions(), &failure) {
+            (Some(regions), Some(failure)) => regions.give_up(failure),
+            (Some(regions), None) => self.outlast(regions, &mut sampler),
+            (None, _) => {}
+        }
+        self.state.lock().sampling = false;
+        self.changed.notify_all();
+        let mut outcome = Outcome { failure: failure.or(outgrown), redeploys, ..sampler.outcome() };
+        self.regions().inspect(|regions| regions.add_to(&mut outcome));
+        outcome
+    }
+
+    /// Goes on sampling for as long as optional queries run.
+    fn outlast(&self, regions: &Regions, sampler: &mut Sampler) {
+        let mut have_ended = false;
+        while !have_ended {
+            have_ended = regions.await_end(Instant::now() + SAMPLE_PERIOD);
+            self.publish_sample(&mut self.state.lock(), sampler);
+        }
     }
 
     fn publish_sample(&self, state: &mut MutexGuard<State>, sampler: &mut Sampler) {
         let readings = MutexGuard::unlocked(state, || sampler.read());
-        let sample = sampler.sample(state, readings);
+        let mut sample = sampler.sample(state, readings);
+        if let Some(regions) = self.regions() {
+            (sample.optional, sample.only_optional) =
+                MutexGuard::unlocked(state, || (regions.sample(sample.period_seconds), regions.are_alone()));
+        }
         if state.samples.len() == SAMPLES_KEPT {
             state.samples.pop_front();
         }

@@ -15,6 +15,7 @@ use super::block::{Block, Order};
 use super::node::{Marker, Node};
 use super::queue::Queue;
 use super::routing::Target;
+use super::sharing::Usage;
 use super::task::{Outbox, Tally, Task, Work};
 use crate::{Failure, Visible};
 
@@ -38,6 +39,8 @@ pub struct Flow {
     pub squeezed: bool,
     /// The most output that a sink should hold for a commit.
     pub most_output_bytes: u64,
+    /// Since it was last taken.
+    pub usage: Usage,
     /// A job is running, whose blocks are neither sliced nor taken together.
     pub one_block_a_turn: bool,
     /// The most blocks that are worked on at once.
@@ -70,6 +73,7 @@ impl Flow {
             last_barrier,
             started: true,
             squeezed: false,
+            usage: Usage::default(),
             one_block_a_turn: false,
             slots: None,
             most_output_bytes,
@@ -342,6 +346,7 @@ impl Flow {
         tally: &Tally,
     ) -> Result<(), Failure> {
         let node = &mut self.nodes[index];
+        self.usage.add_turn(node.role, tally);
         let period = &mut node.executors[number].period;
         period.busy_seconds += tally.busy_seconds;
         period.cpu_seconds += tally.cpu_seconds;

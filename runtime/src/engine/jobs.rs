@@ -89,6 +89,11 @@ impl Jobs {
         self.batches().filter_map(Batch::oldest_record).min()
     }
 
+    /// When the oldest job that has not ended was formed.
+    pub fn oldest_job(&self) -> Option<Instant> {
+        self.running.as_ref().map(|running| running.formed).or(self.formed.front().map(|(formed, _)| *formed))
+    }
+
     /// The records of `source` whose jobs should have begun.
     pub fn backlog(&self, source: usize) -> u64 {
         self.formed.iter().map(|(_, batch)| batch.records_of(source) as u64).sum()

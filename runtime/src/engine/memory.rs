@@ -17,6 +17,9 @@ const SQUEEZE_ABOVE: f64 = 0.75;
 const STOP_ABOVE: f64 = 0.9;
 /// With less state than this share, stopping would not be the state's doing.
 const LEAST_STATE: f64 = 0.1;
+/// An optional query stops first, and for less, so that the primary need not.
+const OPTIONAL_STOP_ABOVE: f64 = 0.8;
+const OPTIONAL_LEAST_STATE: f64 = 0.02;
 /// Memory is checked often enough to catch it growing this fast.
 const FASTEST_BYTES_A_SECOND: f64 = 1e9;
 const CHECK_PERIODS: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(1));
@@ -70,26 +73,29 @@ impl Engine {
         let all_state = bolts().map(|node| node.state_bytes()).sum::<u64>();
         let largest =
             bolts().max_by_key(|node| node.state_bytes()).map(|node| (node.id.clone(), node.state_bytes()));
-        if used > STOP_ABOVE * limit
-            && all_state as f64 > LEAST_STATE * limit
+        let is_optional = self.part.is_optional();
+        let (stop_above, least_state) =
+            if is_optional { (OPTIONAL_STOP_ABOVE, OPTIONAL_LEAST_STATE) } else { (STOP_ABOVE, LEAST_STATE) };
+        if used > stop_above * limit
+            && all_state as f64 > least_state * limit
             && !self.stop_reading.is_requested()
             && let Some((operator, bytes)) = largest
         {
             used = MutexGuard::unlocked(state, || guard.released());
-            if used > STOP_ABOVE * limit {
+            if used > stop_above * limit {
                 state.outgrown = Some(outgrown(&operator, bytes, used, limit, state.barriers.are_stored));
                 self.stop_with(state, Ending::Stopped);
             }
         }
         state.flow.squeezed = used > limit * if state.flow.squeezed { RELAX_BELOW } else { SQUEEZE_ABOVE };
-        if state.flow.squeezed && !std::mem::replace(&mut guard.warned, true) {
+        if state.flow.squeezed && !is_optional && !std::mem::replace(&mut guard.warned, true) {
             let [used, limit] = [used, limit].map(|bytes| show_bytes(bytes as u64));
             let message = format!(
                 "memory is at {used} of the limit of {limit}, so spouts are slowed and buffers shrunk"
             );
             MutexGuard::unlocked(state, || (guard.notify)(&message));
         }
-        let room = Duration::from_secs_f64((STOP_ABOVE * limit - used).max(0.0) / FASTEST_BYTES_A_SECOND);
+        let room = Duration::from_secs_f64((stop_above * limit - used).max(0.0) / FASTEST_BYTES_A_SECOND);
         let is_idle =
             std::mem::replace(&mut guard.last_position, state.flow.next_block) == state.flow.next_block;
         let shortest = if is_idle { IDLE_CHECK_PERIOD } else { CHECK_PERIODS.0 };
@@ -104,7 +110,7 @@ fn outgrown(operator: &str, bytes: u64, used: f64, limit: f64, is_stored: bool) 
         false => "Raise `tuning.limits.memory`, and run with `--state-dir` to be able to resume",
     };
     Failure::lasting(format!(
-        "`{}`: its state has outgrown the memory limit, so the topology has stopped. It holds {bytes}, and the \
+        "`{}`: its state has outgrown the memory limit, so its query has stopped. It holds {bytes}, and the \
          process {used} of {limit}. {fate}",
         component_of(operator)
     ))

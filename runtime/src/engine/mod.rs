@@ -19,6 +19,7 @@ mod reader;
 mod resize;
 mod routing;
 mod sampler;
+mod sharing;
 mod start;
 mod task;
 
@@ -35,6 +36,8 @@ use self::jobs::Jobs;
 use self::latency::Latencies;
 use self::pool::{Pool, PoolKind};
 use self::reader::Source;
+pub use self::sharing::{Part, Slots, Usage};
+pub use self::task::guarded;
 use crate::{CheckpointId, Ending, Failure, Stop};
 
 /// The most recent redeploys that a run remembers.
@@ -43,6 +46,7 @@ const REDEPLOYS_KEPT: usize = 10_000;
 pub struct Engine {
     pub description: Description,
     pub resumed: Option<CheckpointId>,
+    part: Part,
     started: Instant,
     state: Mutex<State>,
     /// One redeploy at a time.
@@ -85,6 +89,8 @@ struct State {
     /// Every spout that has finished did so at the end of its input.
     all_exhausted: bool,
     stopping: Ending,
+    /// It is an optional query that is not admitted, so it reads nothing.
+    shut_out: bool,
     /// It is stopping for lack of memory.
     outgrown: Option<Failure>,
     failure: Option<Failure>,
@@ -123,18 +129,21 @@ impl Engine {
         state.pools[PoolKind::Waiting as usize].size = waiting.map(|node| node.executors.len()).sum();
         state.pools[PoolKind::Computing as usize].size = state.configuration.threads as usize;
         // Starting a task makes room in a queue, which may let the other pool go on.
-        let mut started = true;
+        let (mut started, mut grant) = (true, self.grant(state));
         while std::mem::take(&mut started) {
             for kind in [PoolKind::Waiting, PoolKind::Computing] {
-                let pool = &mut state.pools[kind as usize];
-                while let Some(task) =
-                    pool.has_room().then(|| state.flow.start_next(kind == PoolKind::Waiting, now)).flatten()
+                let (pool, waits) = (&mut state.pools[kind as usize], kind == PoolKind::Waiting);
+                while pool.has_room()
+                    && grant.room.allows(waits)
+                    && let Some(task) = state.flow.start_next(waits, now)
                 {
+                    grant.room.take(waits);
                     pool.ready.push_back(task);
                     started = true;
                 }
             }
         }
+        self.publish_demand(state, grant);
         for kind in [PoolKind::Waiting, PoolKind::Computing] {
             self.staff(&mut state.pools[kind as usize], kind, caller == Some(kind))?;
         }
@@ -179,11 +188,13 @@ impl Engine {
     fn stop_with(&self, state: &mut State, ending: Ending) {
         // Windows must not fire as final on input that was cut off for lack of memory.
         state.stopping = if state.outgrown.is_some() { Ending::Stopped } else { ending };
+        self.regions().inspect(|regions| regions.stop(state.stopping));
         self.stop_reading.request();
         self.room.iter().for_each(|room| _ = room.notify_all());
     }
 
     pub fn end_with(&self, failure: Failure) {
+        self.regions().inspect(|regions| regions.abort(&failure));
         self.fail(&mut self.state.lock(), failure);
     }
 

@@ -9,6 +9,7 @@ use parking_lot::MutexGuard;
 use super::Engine;
 use super::task::{Task, guarded};
 use crate::Failure;
+use crate::system::lower_thread_priority;
 
 /// SQL expressions are evaluated by recursion. Untouched stack costs no memory.
 const STACK_BYTES: usize = 16 << 20;
@@ -32,7 +33,11 @@ pub struct Pool {
 
 impl Pool {
     pub fn has_room(&self) -> bool {
-        self.running + self.ready.len() < self.size
+        self.tasks() < self.size
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.running + self.ready.len()
     }
 }
 
@@ -82,6 +87,9 @@ impl Engine {
     }
 
     fn work(self: &Arc<Self>, kind: PoolKind) {
+        if self.part.is_optional() {
+            lower_thread_priority();
+        }
         let mut state = self.state.lock();
         while !state.ended {
             let pool = &mut state.pools[kind as usize];

@@ -76,6 +76,11 @@ impl Engine {
         let inlet = spout.inlet();
         while let Some(cut) = self.wait_for_room(source, allowance, inlet.arrivals(Instant::now()).bulk) {
             let read = spout.read(&cut)?;
+            // All hear of a gap before any other news can move event time.
+            for idleness in &listeners {
+                let missed = spout.missed().into_iter().map(|origin| SourceNews::Missed { origin });
+                self.announce(source, idleness.listener, missed.collect());
+            }
             for idleness in &mut listeners {
                 self.announce(source, idleness.listener, idleness.news(spout, &read));
             }

@@ -139,6 +139,8 @@ impl Sampler {
             network_rate,
             checkpoints,
             jobs,
+            optional: Vec::new(),
+            only_optional: false,
             sources,
             operators,
         }

@@ -19,7 +19,7 @@ use super::reader::Source;
 use super::routing::owner;
 use super::sampler::Sampler;
 use super::task::guarded;
-use super::{Engine, State};
+use super::{Engine, Part, State};
 use crate::checkpoint::{Keeper, Recovered};
 use crate::{
     Body, Context, Ending, Failure, Input, Keeping, Notify, Operator, Outcome, Plan, Resume, Spout,
@@ -47,6 +47,7 @@ impl Engine {
         mut plan: Plan,
         notify: Notify,
         stored: Option<(&mut StateStore, &Resume)>,
+        part: Part,
     ) -> Result<(Arc<Self>, Receiver<Outcome>), Failure> {
         let description = plan.describe();
         let context = Context {
@@ -54,7 +55,7 @@ impl Engine {
             operator: plan.name.clone(),
             memory_limit: plan.limits.memory_bytes,
             key_groups: plan.key_groups,
-            abort: Stop::default(),
+            abort: if let Part::Optional { abort, .. } = &part { abort.clone() } else { Stop::default() },
             notify,
             keeping: None,
         };
@@ -80,6 +81,10 @@ impl Engine {
 
         let (started, budget) = (Instant::now(), Budget::of(&description));
         let mut flow = Flow::new(nodes, budget, configuration.queue_bytes as usize, plan.key_groups);
+        if part.is_optional() {
+            // Little is on its way, so it has little to finish when it must yield or stop.
+            flow.budget.queue = 2.0 * budget.task;
+        }
         flow.started = checkpoints.is_none();
         flow.most_output_bytes = (context.memory_limit / OUTPUT_SHARE_OF_MEMORY).min(MOST_OUTPUT_BYTES);
         flow.slots = plan.blocks.slots.map(|slots| slots as usize);
@@ -119,6 +124,7 @@ impl Engine {
             committing: true,
             all_exhausted: true,
             stopping: Ending::Stopped,
+            shut_out: part.is_optional(),
             outgrown: None,
             failure: None,
             ended: false,
@@ -126,6 +132,7 @@ impl Engine {
         let engine = Arc::new(Engine {
             description,
             resumed,
+            part,
             started,
             state: Mutex::new(state),
             redeploying: Mutex::default(),

@@ -3,6 +3,7 @@
 mod faults;
 mod limits;
 mod modes;
+mod optional;
 mod predictions;
 mod scaling;
 mod simulation;

@@ -242,6 +242,8 @@ impl Tunable for Simulation {
             network_rate: 0.0,
             checkpoints: Default::default(),
             jobs: None,
+            optional: Vec::new(),
+            only_optional: false,
             sources: vec![SourceSample { rate, bulk: self.bulk, ..Default::default() }],
             operators: operators.collect(),
         };

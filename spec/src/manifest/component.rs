@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Count, Entry, Node, Period, Placed, Problems, Setting, Settings, Value, choose, mismatch};
-use crate::{Bounds, settings};
+use crate::{Bounds, OptionalMode, settings};
 
 pub const MAX_PARALLELISM: u32 = 1024;
 
@@ -20,7 +20,7 @@ impl Section {
         match self {
             Section::Spout => &["type", "parallelism"],
             Section::Bolt => &["type", "from", "grouping", "parallelism", "tick"],
-            Section::Sink => &["type", "from", "grouping", "parallelism"],
+            Section::Sink => &["type", "from", "grouping", "parallelism", "optional"],
         }
     }
 }
@@ -72,6 +72,8 @@ settings! {
         pub parallelism: Option<Placed<Parallelism>>,
         /// The time between ticks, for a bolt that acts on them.
         pub tick: Option<Placed<Period>>,
+        /// On a sink: what only it needs runs on spare capacity. See [optional queries](optional.md).
+        pub optional: Option<Placed<OptionalMode>>,
     }
 }
 

@@ -16,6 +16,7 @@ use orientstream_spec::settings;
 use parking_lot::Mutex;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue};
 
+use self::pacer::Pacer;
 use self::service::{Reply, Service};
 use self::url::Template;
 use crate::dead_letters::DeadLetters;
@@ -76,13 +77,15 @@ impl ComponentType for HttpLookup {
         let output = Shape::new(input.fields().chain(added.iter().cloned()));
         let (reads, needs, width) = (holes.clone(), passing_all(&input), output.width());
         let max_rate = self.max_rate.map(|rate| rate.value.0);
+        let pacer = site.among_regions(|| Pacer::new(max_rate));
+        let gives_way = site.optional_sink().is_some();
         let stage = Stage::cloning("http_lookup", move |opening| {
             Ok(Lookup {
                 service: Arc::new(Service::new(
                     &template,
                     headers,
                     self.timeout.0,
-                    max_rate,
+                    (pacer, gives_way),
                     opening.context,
                 )),
                 wanted: (input.width()..width).map(|column| opening.wants(0, column)).collect(),

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
@@ -33,7 +34,9 @@ pub struct Service {
     timeout: Duration,
     /// The URL as written, in which secrets can still be found and masked.
     name: String,
-    pacer: Pacer,
+    pacer: Arc<Pacer>,
+    /// It belongs to an optional query.
+    gives_way: bool,
     alarm: Alarm,
     abort: Stop,
 }
@@ -58,7 +61,7 @@ impl Service {
         url: &Template,
         headers: HeaderMap,
         timeout: Duration,
-        max_rate: Option<f64>,
+        (pacer, gives_way): (Arc<Pacer>, bool),
         context: &Context,
     ) -> Self {
         let tls =
@@ -79,7 +82,8 @@ impl Service {
             headers,
             timeout,
             name: url.written.clone(),
-            pacer: Pacer::new(max_rate),
+            pacer,
+            gives_way,
             alarm: Alarm::new(context, url.written.clone()),
             abort: context.abort.clone(),
         }
@@ -88,7 +92,7 @@ impl Service {
     pub fn get(&self, url: &str, out: &mut Output) -> Result<Reply, Failure> {
         let mut backoff = FIRST_BACKOFF;
         let mut outage: Option<Wait> = None;
-        while self.pacer.await_turn(&self.abort) {
+        while self.pacer.await_turn(&self.abort, self.gives_way) {
             let began = Instant::now();
             let trouble = match self.attempt(url)? {
                 Attempt::Answered(reply) => {

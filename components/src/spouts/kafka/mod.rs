@@ -84,9 +84,10 @@ impl ComponentType for KafkaSpout {
         let (id, topic, judged) =
             (site.component.id.value.clone(), Topic::new(self.brokers, self.topic), decoding.clone());
         let facets = vec![("type", "kafka".to_owned()), ("topic", topic.name.clone())];
+        let suffix = site.optional_sink().map(|sink| format!(".{sink}")).unwrap_or_default();
         let reader = Stage::reader(move |opening| {
             let default_group = || format!("orientstream.{}.{id}", opening.context.topology);
-            let group = self.group.map_or_else(default_group, |group| group.value);
+            let group = self.group.map_or_else(default_group, |group| group.value) + &suffix;
             let reader = reader::Reader::open(topic, group, self.start.value, opening)?;
             if reader.detail.has_read {
                 judged.note_resumed();

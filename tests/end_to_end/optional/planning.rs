@@ -1,0 +1,75 @@
+use serde_json::{Value, json};
+
+use super::{FIELDS, RUN, numbers, records};
+use crate::support::Scratch;
+
+fn manifest(path: &str, sinks: &str) -> String {
+    format!(
+        "spouts: {{in: {{type: file, path: '{path}', {FIELDS}, event_time: {{field: at}}}}}}\n\
+         bolts: {{sums: {{type: window, from: in, size: 1m, compute: {{line: sum(n)}}}}}}\nsinks: {{{sinks}}}"
+    )
+}
+
+#[test]
+fn what_cannot_work_is_refused() {
+    let primary = "a: {type: count, from: in}";
+    for (path, sinks, message) in [
+        ("in.jsonl", "b: {type: count, from: in, optional: skip}".to_owned(), "leaves no primary query"),
+        (
+            "-",
+            format!("{primary}, b: {{type: count, from: in, optional: catch_up}}"),
+            "`in` cannot be read again",
+        ),
+        ("in.jsonl", format!("{primary}, b: {{type: count, from: in, optional: true}}"), "catch_up"),
+        (
+            "in.jsonl",
+            "a: {type: count, from: b.errors}, b: {type: count, from: in, optional: skip}".into(),
+            "its errors",
+        ),
+        (
+            "in.jsonl",
+            format!("{primary}, b: {{type: file, from: sums, path: b, format: lines, optional: skip}}"),
+            "this format cannot mark that",
+        ),
+    ] {
+        let scratch = Scratch::new();
+        scratch.manifest(&manifest(path, &sinks));
+        scratch.run(&["validate", "m.yaml"]).exits_with(2).says(message);
+    }
+}
+
+#[test]
+fn explain_shows_each_region_and_what_it_gets() {
+    let scratch = Scratch::new();
+    let sinks = "c: {type: count, from: sums, optional: skip}, a: {type: count, from: in}, \
+                 b: {type: count, from: in, optional: catch_up}";
+    scratch.manifest(&manifest("in.jsonl", sinks));
+    let text = scratch.run(&["explain", "m.yaml"]).succeeds().stdout;
+    for line in
+        ["Optional query 1: c (skip)", "`_partial` marks each window", "Optional query 2: b (catch_up)"]
+    {
+        assert!(text.contains(line), "{text}");
+    }
+    let explained: Value =
+        serde_json::from_str(&scratch.run(&["explain", "m.yaml", "--json"]).succeeds().stdout).unwrap();
+    assert_eq!(explained["regions"][0]["operators"], json!(["in/read", "in", "in/time", "a"]));
+}
+
+#[test]
+fn a_spout_that_only_optional_queries_use_is_read_for_them() {
+    let scratch = Scratch::new();
+    scratch.write("in.jsonl", records(0..100, -1, 0));
+    let spout = format!("{{type: file, path: in.jsonl, {FIELDS}}}");
+    scratch.manifest(&format!(
+        "spouts: {{x: {spout}, y: {spout}, z: {{type: generator, dataset: ids, count: 1}}}}\n\
+         sinks:\n  a: {{type: file, from: x, path: a.jsonl, optional: skip}}\n  \
+           b: {{type: file, from: y, path: b.jsonl, optional: catch_up}}\n  c: {{type: count, from: z}}"
+    ));
+    scratch.run(&RUN).succeeds();
+    assert_eq!(
+        [numbers(&scratch, "a.jsonl"), numbers(&scratch, "b.jsonl")],
+        [(); 2].map(|()| Vec::from_iter(0..100))
+    );
+    let tuned = scratch.json("report.json")["timeline"][0]["parallelism"].clone();
+    assert_eq!(tuned, json!({"x/read": 1, "z/read": 1, "z": 1, "c": 1}));
+}

@@ -15,7 +15,7 @@ use crate::{Scale, manifest, usage};
 
 const KEYS: u64 = 1_000_000;
 const WORDS_A_FILE: u64 = 5_000_000;
-const ROUNDS: usize = 5;
+const RESTARTS: usize = 5;
 const MOST_COST_PERCENT: f64 = 10.0;
 const MOST_RESTART_SECONDS: f64 = 2.0;
 const MEMORY_LIMIT_MIB: f64 = 256.0;
@@ -33,7 +33,7 @@ fn lines(keys: u64, words: u64) -> String {
 
 pub fn throughput(scale: Scale) -> Vec<Figure> {
     let (keys, mut figures) = (scale.of(KEYS), Vec::new());
-    for (percent, files) in [(1, 40), (100, 8)] {
+    for (percent, files, pairs) in [(1, 20, 9), (100, 4, 3)] {
         let scratch = Scratch::new();
         scratch.write("input/0-every-key.txt", lines(keys, keys));
         let changes = scratch.write("changes.txt", lines(keys * percent / 100, scale.of(WORDS_A_FILE)));
@@ -42,13 +42,15 @@ pub fn throughput(scale: Scale) -> Vec<Figure> {
         }
         let manifest = manifest("million-keys.yaml");
         let plain = ["run", manifest.to_str().unwrap(), "--set=input=input/*.txt"];
-        let mut ratios = [(); ROUNDS].map(|()| {
+        let keeping = [&plain[..], &["--state-dir=state", "--report=report.json"]].concat();
+        let pair = |pair: usize| {
             let _ = std::fs::remove_dir_all(scratch.path("state"));
-            let without = usage::of_engine(&scratch, &plain);
-            let with = usage::of_engine(
-                &scratch,
-                &[&plain[..], &["--state-dir=state", "--report=report.json"]].concat(),
-            );
+            // Each goes first in turn, so that a drift in the machine's speed favours neither.
+            let (mut runs, turn) = ([&plain[..], &keeping], pair % 2);
+            runs.rotate_left(turn);
+            let mut used = runs.map(|arguments| usage::of_engine(&scratch, arguments));
+            used.rotate_left(turn);
+            let [without, with] = used;
             let completed = scratch.json("report.json")["checkpoints"]["completed"].as_f64().unwrap();
             assert!(completed >= with.wall_seconds * 0.8, "checkpoints fell behind");
             (
@@ -56,10 +58,11 @@ pub fn throughput(scale: Scale) -> Vec<Figure> {
                 with.cpu_seconds / without.cpu_seconds,
                 without.wall_seconds,
             )
-        });
+        };
+        let mut ratios: Vec<_> = (0..pairs).map(pair).collect();
         let mut median = |of: fn(&(f64, f64, f64)) -> f64| {
             ratios.sort_by(|a, b| of(a).total_cmp(&of(b)));
-            of(&ratios[ROUNDS / 2])
+            of(&ratios[pairs / 2])
         };
         let what = |figure| format!("{percent}% changing: {figure}");
         let words = (keys + files * scale.of(WORDS_A_FILE)) as f64;
@@ -120,7 +123,7 @@ fn slowest_restart(
          sinks: {{out: {{{sink}, from: again}}}}"
     ));
     add(every_key);
-    let rounds = (0..=ROUNDS).map(|round| {
+    let rounds = (0..=RESTARTS).map(|round| {
         add(&format!("w{round}\n"));
         let started = Instant::now();
         let mut running: Running = scratch.spawn(&["run", "m.yaml", "--state-dir=state"]);
@@ -139,12 +142,14 @@ pub fn memory_limit(_: Scale) -> Vec<Figure> {
          sinks: {{out: {{type: file, from: counts, path: counts.jsonl}}}}"
     ));
     let peak = |what| {
-        scratch
-            .run(&["run", "m.yaml", "--state-dir=state", "--report=report.json"])
-            .exits_with(1)
-            .says("outgrown");
-        let mib = scratch.json("report.json")["peak_memory_bytes"].as_f64().unwrap() / f64::from(1 << 20);
-        Figure::new(what, mib, "MiB").at_most(MEMORY_LIMIT_MIB)
+        let mut running = scratch.spawn(&["run", "m.yaml", "--state-dir=state"]);
+        // A run that is refused at its start writes no report.
+        let (status, mut kibibytes) = (format!("/proc/{}/status", running.pid().as_raw_nonzero()), 0.0);
+        while !running.has_ended() {
+            kibibytes = usage::status_figure(status.as_ref(), "VmHWM:").unwrap_or(kibibytes);
+        }
+        running.wait().exits_with(1).says("`counts`: its state has outgrown");
+        Figure::new(what, kibibytes / 1024.0, "MiB").at_most(MEMORY_LIMIT_MIB)
     };
     vec![peak("peak while state outgrows the limit"), peak("peak when resumed under the same limit")]
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::support::Scratch;
 use crate::support::broker::{Topic, brokers};
 use crate::table::Figure;
-use crate::{Scale, manifest};
+use crate::{Scale, manifest, usage};
 
 const SECONDS: u64 = 20 * 60;
 const RATE: f64 = 500_000.0;
@@ -60,14 +60,7 @@ pub fn run(scale: Scale) -> Vec<Figure> {
 
 /// Resident MiB, open files, and MiB of checkpoints.
 fn read(process: &Path, checkpoints: &Path) -> Option<[f64; 3]> {
-    let status = std::fs::read_to_string(process.join("status")).ok()?;
-    let resident: f64 = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:"))?
-        .split_whitespace()
-        .next()?
-        .parse()
-        .ok()?;
+    let resident = usage::status_figure(&process.join("status"), "VmRSS:")?;
     let stored: u64 =
         checkpoints.read_dir().ok()?.filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len())).sum();
     Some([

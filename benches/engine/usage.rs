@@ -52,3 +52,9 @@ pub fn run_and_print(program: &str, arguments: &[&str]) {
     let usage = Usage { cpu_seconds, wall_seconds, peak_mib: used.ru_maxrss as f64 / units_a_mib };
     println!("{}", serde_json::to_string(&usage).unwrap());
 }
+
+/// A figure in a Linux process's `status` file.
+pub fn status_figure(status: &Path, name: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(status).ok()?;
+    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use orientstream_spec::Job;
+use orientstream_spec::{Job, Sample};
 
 use super::trial::{Load, PERIOD, Platform, Trial};
 
@@ -39,7 +39,7 @@ pub fn draw(platform: &Platform, name: &str, title: &str, load: &Load, trials: &
     let step = load.seconds() / load.rates.len() as f64;
     let rates = load.rates.iter().enumerate().map(|(at, rate)| ((at + 1) as f64 * step, *rate)).collect();
     let panel = |title: &str, most: f64, limit, lines| Panel { title: title.to_owned(), most, limit, lines };
-    let panels = [
+    let mut panels = vec![
         panel(
             "Records a second",
             load.rates.iter().copied().fold(0.0, f64::max),
@@ -55,6 +55,13 @@ pub fn draw(platform: &Platform, name: &str, title: &str, load: &Load, trials: &
             of_jobs(&|job| job.latency_ms),
         ),
     ];
+    if trials.iter().any(|trial| trial.optional_records() > 0.0) {
+        let tasks =
+            |sample: &Sample| (sample.at_seconds, sample.optional.iter().map(|it| it.tasks as f64).sum());
+        let lines: Vec<(_, Steps)> = of_trials(&|trial| trial.samples.iter().map(tasks).collect());
+        let most = lines.iter().flat_map(|(_, steps)| steps).map(|(_, tasks)| *tasks).fold(0.0, f64::max);
+        panels.push(panel("Optional tasks a second", most, None, lines));
+    }
     let kind = match platform {
         Platform::Cores => format!("CPU-bound on {slots} cores"),
         Platform::Waiting(_) => format!("{slots} slots with a task that waits"),

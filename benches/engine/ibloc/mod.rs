@@ -5,7 +5,7 @@ mod low_load;
 mod trial;
 
 pub use self::low_load::run as low_load;
-use self::trial::{Law, Load, Platform, Query, Trial};
+use self::trial::{Law, Load, Platform, Query, SLO, Trial};
 use crate::Scale;
 use crate::table::Figure;
 
@@ -14,6 +14,7 @@ const PAPERS_SLOTS: u32 = 18;
 const HIGH: f64 = 0.8;
 const PERIODS_A_STEP: u64 = 16;
 const LEAST_ON_TARGET_PERCENT: f64 = 99.0;
+const LEAST_OPTIONAL_RATIO: f64 = 1.3;
 const MOST_SLOTS_PERCENT: f64 = 60.0;
 /// The paper's 100 ms and 800 ms, as shares of its period.
 const FIXED: [Law; 2] = [Law::Fixed(0.1), Law::Fixed(0.8)];
@@ -58,7 +59,33 @@ fn experiments(platform: &Platform, scale: Scale) -> Vec<Figure> {
         if let Platform::Waiting(slots) = platform {
             figures.extend(against_fixed(platform, *slots, query, &steps, &trials[0]));
         }
+        if query == Query::Errors {
+            figures.extend(with_optional(platform, (low, high), periods / 2));
+        }
     }
+    figures
+}
+
+/// The paper's two rates, and then the ones between them.
+fn with_optional(platform: &Platform, (low, high): (f64, f64), periods: u64) -> Vec<Figure> {
+    let middling = [0.25, 0.5, 0.75, 0.5, 0.25].map(|share| share * high);
+    let load = Load { rates: [&[low, high, low][..], &middling].concat(), periods: periods.max(1) };
+    let trials = platform.run_all(Query::Both, &load, &[Law::Default, Law::Paper]);
+    chart::draw(platform, "4-optional", "Errors, and optionally the rest", &load, &trials);
+    let offered = load.rates.iter().sum::<f64>() * load.seconds() / load.rates.len() as f64;
+    let mut figures = Vec::new();
+    for trial in &trials {
+        let what = |figure| format!("optional, {}: {figure}", trial.law);
+        let p99 = Figure::new(what("the primary's worst p99"), trial.worst_p99_ms(), "ms");
+        figures.push(Figure::new(what("coverage"), 100.0 * trial.optional_records() / offered, "%"));
+        figures.push(if trial.law == Law::Default { p99.under(SLO * 1e3) } else { p99 });
+        figures.push(on_target("optional", trial));
+    }
+    let ratio = trials[0].optional_records() / trials[1].optional_records();
+    figures.push(
+        Figure::new("optional: the default's records over the paper's", ratio, "×")
+            .at_least(LEAST_OPTIONAL_RATIO),
+    );
     figures
 }
 

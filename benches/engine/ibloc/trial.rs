@@ -28,6 +28,8 @@ pub enum Platform {
 pub enum Query {
     All,
     Errors,
+    /// Errors, with the other messages as an optional query.
+    Both,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,13 +48,18 @@ pub struct Load {
 
 pub struct Trial {
     pub law: Law,
+    pub samples: Vec<Sample>,
     /// For each period, whether it counts and its job, unless that never ended.
     pub periods: Vec<(bool, Option<Job>)>,
 }
 
 impl fmt::Display for Query {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(if *self == Self::All { "all messages" } else { "errors" })
+        out.write_str(match self {
+            Self::All => "all messages",
+            Self::Errors => "errors",
+            Self::Both => "errors and optionally the rest",
+        })
     }
 }
 
@@ -111,6 +118,16 @@ impl Platform {
         };
         let (cores, slots, work) = (machine().cores, self.slots(), self.work(query, &service));
         let only = if query == Query::All { "" } else { "WHERE severity = 'error'" };
+        let [rest, optional] = match query {
+            Query::Both => [
+                format!(
+                    "\n  more: {work}\n  \
+                     rest: {{type: sql, query: \"SELECT severity, code, count(*) AS n FROM more WHERE severity <> 'error' GROUP BY severity, code\"}}"
+                ),
+                "\n  extra: {type: count, from: rest, optional: skip}".to_owned(),
+            ],
+            _ => Default::default(),
+        };
         let scratch = Scratch::new();
         let manifest = scratch.manifest(&format!(
             "slo: {{latency: {SLO}s}}\n\
@@ -118,8 +135,8 @@ impl Platform {
              tuning: {{mode: off}}\n\
              spouts: {{logs: {{type: generator, dataset: logs, parallelism: {cores}{spout}}}}}\n\
              bolts:\n  work: {work}\n  \
-               counts: {{type: sql, parallelism: {cores}, query: \"SELECT severity, code, count(*) AS n FROM work {only} GROUP BY severity, code\"}}\n\
-             sinks:\n  out: {{type: count, from: counts}}"
+               counts: {{type: sql, parallelism: {cores}, query: \"SELECT severity, code, count(*) AS n FROM work {only} GROUP BY severity, code\"}}{rest}\n\
+             sinks:\n  out: {{type: count, from: counts}}{optional}"
         ));
         let topology = in_process::start(manifest, &[]);
         let mut handle = topology.handle();
@@ -160,7 +177,7 @@ impl Platform {
             let job = jobs.iter().find(|job| (job.at_seconds / PERIOD).round() as u64 == number + 1);
             (number % load.periods >= PERIODS_TO_SETTLE, job.copied())
         };
-        Trial { law, periods: (0..load.periods * load.rates.len() as u64).map(period).collect() }
+        Trial { law, periods: (0..load.periods * load.rates.len() as u64).map(period).collect(), samples }
     }
 }
 
@@ -176,6 +193,14 @@ impl Trial {
         let on_target =
             counted.iter().filter(|(_, job)| job.is_some_and(|job| job.latency_ms <= PERIOD * 1e3));
         100.0 * on_target.count() as f64 / counted.len() as f64
+    }
+
+    pub fn optional_records(&self) -> f64 {
+        self.samples.iter().flat_map(|sample| &sample.optional).map(|query| query.records as f64).sum()
+    }
+
+    pub fn worst_p99_ms(&self) -> f64 {
+        self.samples.iter().map(|sample| sample.latency.p99_ms).fold(0.0, f64::max)
     }
 
     /// Over the jobs that ended.

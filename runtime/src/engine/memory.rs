@@ -59,6 +59,19 @@ impl MemoryGuard {
         self.released()
     }
 
+    /// While state is being restored: fails if what `operator` holds so far leaves no room to run.
+    pub fn check_restored(&mut self, operator: &str, bytes: impl FnOnce() -> usize) -> Result<(), Failure> {
+        let is_over = |used: f64, limit: f64| used > STOP_ABOVE * limit;
+        if !is_over(self.used(), self.limit) {
+            return Ok(());
+        }
+        let (bytes, used) = (bytes() as u64, self.released());
+        match is_over(used, self.limit) && bytes as f64 > LEAST_STATE * self.limit {
+            true => Err(outgrown(operator, bytes, used, self.limit, true)),
+            false => Ok(()),
+        }
+    }
+
     fn released(&mut self) -> f64 {
         release_free_memory();
         self.next_release = Instant::now() + RELEASE_PERIOD;

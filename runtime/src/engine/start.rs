@@ -72,7 +72,8 @@ impl Engine {
         for node in &mut nodes {
             node.resize(configuration.parallelism[&node.id] as usize, plan.key_groups, Instant::now())?;
         }
-        recovered.iter_mut().try_for_each(|recovered| restore(recovered, &mut nodes, plan.key_groups))?;
+        let mut memory = MemoryGuard::new(context.memory_limit, context.notify.clone(), Instant::now());
+        recovered.iter_mut().try_for_each(|it| restore(it, &mut nodes, plan.key_groups, &mut memory))?;
         let resumed = recovered.as_ref().and_then(Recovered::id);
         let checkpoints = recovered.map(|recovered| Checkpoints {
             keeper: Keeper::new(recovered, keeping, configuration.clone(), context.clone()),
@@ -145,7 +146,6 @@ impl Engine {
             job_news: Default::default(),
             changed: Default::default(),
         });
-        let memory = MemoryGuard::new(context.memory_limit, context.notify, started);
         let outcome = engine.launch(spouts, checkpoints, memory).inspect_err(|_| engine.abort())?;
         Ok((engine, outcome))
     }
@@ -215,14 +215,21 @@ fn open(
 }
 
 /// Hands each stored key group to the executor that now owns it.
-fn restore(recovered: &mut Recovered, nodes: &mut [Node], groups: usize) -> Result<(), Failure> {
+fn restore(
+    recovered: &mut Recovered,
+    nodes: &mut [Node],
+    groups: usize,
+    memory: &mut MemoryGuard,
+) -> Result<(), Failure> {
     recovered.restore_operators(|id, group, entries| {
         let Some(node) = nodes.iter_mut().find(|node| node.id == id) else { return Ok(()) };
         let executor = &mut node.executors[owner(group, groups, node.active)];
         executor.next_tick.get_or_insert_with(Instant::now);
         let restored = guarded(|| executor.bolt.iter_mut().try_for_each(|bolt| bolt.restore(group, entries)));
         restored
-            .map_err(|failure| Failure::lasting(format!("cannot restore its state: {failure}")).within(id))
+            .map_err(|failure| Failure::lasting(format!("cannot restore its state: {failure}")).within(id))?;
+        let bolts = node.executors.iter().flat_map(|executor| &executor.bolt);
+        memory.check_restored(id, || bolts.map(|bolt| bolt.state_bytes()).sum())
     })
 }
 

@@ -18,6 +18,10 @@ fn it_stops_naming_the_bolt_and_resumes_under_a_higher_limit() {
     let finished = scratch.resume(&["--report", "first.json"]).exits_with(1).says("spouts are slowed");
     finished.says("`counts`: its state has outgrown the memory limit").says("run it again");
 
+    scratch.edit(&edits("threads: 2, memory: 100MiB"));
+    let refused = scratch.resume(&[]).exits_with(1).says("`counts`: its state has outgrown");
+    assert!(!refused.stderr.contains("resumed from"));
+
     scratch.edit(&edits("threads: 2, memory: 2GiB"));
     scratch.resume(&["--report", "second.json"]).succeeds();
     let total =

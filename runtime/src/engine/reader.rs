@@ -31,6 +31,17 @@ pub struct Source {
     pub bulk: bool,
     pub meetings: Vec<Meeting>,
     pub waiting_for_room: bool,
+    /// When it was last to cut a block for a job.
+    pub last_cut: Instant,
+}
+
+impl Source {
+    /// The time until its next cut. Cuts keep to a beat, or each would come late by its wait for a first record,
+    /// and a period would have fewer blocks than the interval says.
+    fn until_next_cut(&mut self, interval: Duration, now: Instant) -> Duration {
+        self.last_cut = (self.last_cut + interval).clamp(now + interval / 2, now + interval * 3 / 2);
+        self.last_cut - now
+    }
 }
 
 impl State {
@@ -129,7 +140,10 @@ impl Engine {
         state.flow.nodes[node].executors[0].unblock(Instant::now());
         let gathering =
             state.jobs.as_ref().filter(|_| !bulk).and_then(|jobs| state.room_in_jobs(jobs, source));
-        let (interval, max_records, max_bytes) = gathering.unwrap_or_else(|| {
+        let on_beat = |(interval, records, bytes)| {
+            (state.sources[source].until_next_cut(interval, Instant::now()), records, bytes)
+        };
+        let (interval, max_records, max_bytes) = gathering.map(on_beat).unwrap_or_else(|| {
             let controller = &state.sources[source].controller;
             let affordable = state.flow.budget.queue / state.flow.nodes[node].estimate.drain_seconds;
             let in_time = if bulk { f64::MAX } else { controller.most_records().max(ROWS_ALWAYS_ALLOWED) };

@@ -99,6 +99,7 @@ impl Engine {
             bulk: false,
             meetings: meetings(&flow.nodes, &readers, *node),
             waiting_for_room: false,
+            last_cut: started,
         };
         let sources = spouts.iter().map(source).collect();
         let interval = plan.checkpoint_interval.unwrap_or(Duration::from_secs_f64(budget.commit));

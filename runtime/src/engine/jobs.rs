@@ -32,13 +32,20 @@ pub struct Jobs {
     pub open: Batch,
     /// The periods that have ended, as far as the controller knows.
     periods: u64,
-    /// Jobs that wait, each with when it was formed.
-    formed: VecDeque<(Instant, Batch)>,
+    /// Jobs that wait.
+    formed: VecDeque<Formed>,
     /// A job is being divided into blocks, outside the lock.
     dealing: bool,
     running: Option<Running>,
     /// The jobs that have ended since the last sample.
     sample: JobsSample,
+}
+
+struct Formed {
+    at: Instant,
+    batch: Batch,
+    /// At which the spouts cut its blocks, if they did.
+    interval: Option<f64>,
 }
 
 struct Running {
@@ -73,7 +80,7 @@ impl Jobs {
     }
 
     fn batches(&self) -> impl Iterator<Item = &Batch> {
-        self.formed.iter().map(|(_, batch)| batch).chain([&self.open])
+        self.formed.iter().map(|job| &job.batch).chain([&self.open])
     }
 
     /// Whether anything that was read has yet to be released.
@@ -91,12 +98,12 @@ impl Jobs {
 
     /// When the oldest job that has not ended was formed.
     pub fn oldest_job(&self) -> Option<Instant> {
-        self.running.as_ref().map(|running| running.formed).or(self.formed.front().map(|(formed, _)| *formed))
+        self.running.as_ref().map(|running| running.formed).or(self.formed.front().map(|job| job.at))
     }
 
     /// The records of `source` whose jobs should have begun.
     pub fn backlog(&self, source: usize) -> u64 {
-        self.formed.iter().map(|(_, batch)| batch.records_of(source) as u64).sum()
+        self.formed.iter().map(|job| job.batch.records_of(source) as u64).sum()
     }
 
     fn bytes(&self) -> usize {
@@ -182,19 +189,19 @@ impl Engine {
         let (mut state, began) = (self.state.lock(), Instant::now());
         while !state.ended {
             let is_urgent = state.jobs.as_ref().is_some_and(|jobs| state.cannot_gather_more(jobs));
-            let (now, Some(jobs)) = (Instant::now(), &mut state.jobs) else { return };
+            let (now, slots, Some(jobs)) = (Instant::now(), state.slots(), &mut state.jobs) else { return };
             let periods = (now - began).div_duration_f64(jobs.period) as u64;
             let period = jobs.period;
             let boundary = |periods: u64| began + period.mul_f64(periods as f64);
             if periods > jobs.periods || is_urgent {
-                let formed = if periods > jobs.periods { boundary(periods) } else { now };
+                let at = if periods > jobs.periods { boundary(periods) } else { now };
+                let interval = jobs.controller.interval_seconds(slots);
                 for period in 0..(periods - jobs.periods).min(MOST_EMPTY_PERIODS) {
                     jobs.controller.observe_period(if period == 0 { jobs.open.records as f64 } else { 0.0 });
                 }
                 jobs.periods = periods;
-                jobs.formed.extend(
-                    Some((formed, std::mem::take(&mut jobs.open))).filter(|(_, batch)| !batch.is_empty()),
-                );
+                let batch = std::mem::take(&mut jobs.open);
+                jobs.formed.extend((!batch.is_empty()).then_some(Formed { at, batch, interval }));
             }
             if jobs.running.is_none() && !jobs.formed.is_empty() {
                 if let Err(failure) = self.release_next(&mut state) {
@@ -209,8 +216,8 @@ impl Engine {
     fn release_next(self: &Arc<Self>, state: &mut MutexGuard<State>) -> Result<(), Failure> {
         let (slots, now) = (state.slots(), Instant::now());
         let Some(jobs) = &mut state.jobs else { return Ok(()) };
-        let Some((formed, batch)) = jobs.formed.pop_front() else { return Ok(()) };
-        let (interval, records) = (jobs.controller.interval_seconds(slots), batch.records);
+        let Some(Formed { at: formed, batch, interval }) = jobs.formed.pop_front() else { return Ok(()) };
+        let records = batch.records;
         let wanted = jobs.controller.slots_wanted(records as f64, (now - formed).as_secs_f64());
         let blocks = interval.is_none().then(|| wanted.map_or(slots, |wanted| wanted.min(slots)) as usize);
         jobs.dealing = true;

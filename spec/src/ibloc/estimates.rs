@@ -40,6 +40,8 @@ pub struct BlockCost {
     doubt: [f64; 3],
     target: f64,
     noise: f64,
+    /// The very first block also pays for connections and cold caches, which must not pass for its fixed cost.
+    is_provisional: bool,
 }
 
 impl BlockCost {
@@ -47,8 +49,11 @@ impl BlockCost {
     pub fn observe(cost: &mut Option<Self>, records: f64, seconds: f64, target: f64) {
         if SANE.contains(&records) && SANE.contains(&seconds) {
             match cost {
-                Some(cost) => cost.update(records, seconds),
-                None => *cost = Some(Self::first(records, seconds, target)),
+                Some(cost) if !cost.is_provisional => cost.update(records, seconds),
+                _ => {
+                    *cost =
+                        Some(Self { is_provisional: cost.is_none(), ..Self::first(records, seconds, target) })
+                }
             }
         }
     }
@@ -63,6 +68,7 @@ impl BlockCost {
             doubt,
             target,
             noise: (FIRST_ERROR * target).powi(2),
+            is_provisional: false,
         }
     }
 
@@ -86,7 +92,9 @@ impl BlockCost {
         let estimate = expected + error * (1.0 - measurement / spread);
         self.per_block = (self.per_block + error * of_block / spread).min(0.99 * estimate).max(0.0);
         self.per_record = (estimate - self.per_block) / records;
-        let counted = error.abs().min(LARGEST_ERROR * self.target);
+        // A block that took the whole target would err by that much more.
+        let counted =
+            (error.abs() * (self.target / expected).clamp(1.0, 2.0)).min(LARGEST_ERROR * self.target);
         self.noise += NOISE_FORGETTING * (counted.powi(2) - self.noise);
         if !(self.per_record.is_normal() && self.doubt.iter().all(|doubt| doubt.is_finite())) {
             *self = Self { noise: self.noise, ..Self::first(records, seconds, self.target) };
@@ -137,7 +145,8 @@ pub mod tests {
     #[test]
     fn the_margin_is_three_deviations_of_the_noise() {
         let cost = learned(|at, records| 0.3 + 0.004 * records + if at / 2 % 2 == 0 { 0.02 } else { -0.02 });
-        assert!((0.06..0.08).contains(&cost.margin()), "{}", cost.margin());
+        // Blocks of 0.7 s err by 0.02 s, and by a little more against an estimate that follows them.
+        assert!((0.06 / 0.7..0.08 / 0.7).contains(&cost.margin()), "{}", cost.margin());
     }
 
     #[test]

@@ -121,7 +121,8 @@ impl Stopper {
     /// Takes each sample, with the seconds for which a stop has been stuck so far.
     pub fn review(&self, sample: &Sample, stuck_seconds: &mut f64) {
         // Computing the last results may take as long as it needs.
-        let working = sample.cores > 0.2
+        let working = self.topology().is_some_and(|topology| topology.take_progress())
+            || sample.cores > 0.2
             || sample.optional.iter().any(|query| query.slots > 0.0)
             || sample.operators.iter().any(|operator| operator.total().blocks > 0);
         *stuck_seconds =

@@ -1,7 +1,7 @@
 //! What a running topology offers its components.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -24,6 +24,8 @@ pub struct Context {
     /// service gives up then, with any failure.
     pub abort: Stop,
     pub notify: Notify,
+    /// Whatever takes long over one block adds to this as it goes, so that it is not taken to be stuck.
+    pub progress: Arc<AtomicU64>,
     /// `None` where no checkpoints are kept, and so no changes need to be tracked.
     pub keeping: Option<Keeping>,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Stop};
@@ -82,6 +82,17 @@ pub struct SourceBlock {
     pub available: (Instant, Instant),
     /// Where reading goes on after this block. What is left out has not moved.
     pub position: Position,
+}
+
+impl SourceBlock {
+    /// The size of its records. Small blocks share the buffer that they were read into, so its size says little.
+    pub fn bytes(&self) -> usize {
+        let bytes = |column: &ArrayRef| match column.as_binary_view_opt() {
+            Some(records) => records.views().inner().len() + records.total_buffer_bytes_used(),
+            None => column.get_array_memory_size(),
+        };
+        self.batch.columns().iter().map(bytes).sum()
+    }
 }
 
 /// Where a spout stands. It is stored with each checkpoint, so it is small and holds no secret.

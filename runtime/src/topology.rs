@@ -1,6 +1,7 @@
 //! Starting, steering and awaiting a topology.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 
 use orientstream_spec::{CheckpointSample, Configuration, Description, Latency, Redeploy, Sample, Tunable};
@@ -116,6 +117,11 @@ impl Handle {
     /// Like `abort`, with a reason of the caller's.
     pub fn fail(&self, failure: Failure) {
         self.engine.end_with(failure);
+    }
+
+    /// Whether an operator has got on within a block since the last call.
+    pub fn take_progress(&self) -> bool {
+        self.engine.progress.swap(0, Ordering::Relaxed) > 0
     }
 
     pub fn configuration(&self) -> Configuration {

@@ -37,6 +37,47 @@ fn under_every_law_each_record_is_in_one_job_and_comes_out_in_order() {
 }
 
 #[test]
+fn a_paced_file_makes_no_more_than_a_job_a_period() {
+    let scratch = Scratch::new();
+    scratch.write("in.txt", "a line\n".repeat(1000));
+    let manifest = "blocks: {period: 400ms}\n\
+                    spouts: {in: {type: file, path: in.txt, format: lines, rate: 1000/s}}\n\
+                    sinks: {out: {type: count, from: in}}";
+    scratch.run_manifest(manifest, &["--report", "report.json"]).succeeds();
+    let periods = scratch.json("report.json")["wall_seconds"].as_f64().unwrap() / 0.4;
+    assert!(jobs(&scratch).len() as f64 <= periods + 1.0);
+}
+
+#[test]
+fn with_no_input_the_interval_is_not_zero() {
+    for law in LAWS {
+        let scratch = Scratch::new();
+        scratch.write("in.txt", "");
+        let manifest = format!(
+            "blocks: {{period: 100ms, interval: {law}}}\n\
+             spouts: {{in: {{type: file, path: in.txt, format: lines, follow: true}}}}\n\
+             sinks: {{out: {{type: count, from: in}}}}"
+        );
+        scratch.run_manifest(&manifest, &["--report", "report.json", "--duration", "300ms"]).succeeds();
+        assert!(scratch.json("report.json")["timeline"][0]["block_interval_ms"].as_f64() > Some(0.0));
+    }
+}
+
+#[test]
+fn a_stop_waits_for_a_long_block_that_is_getting_on() {
+    let (scratch, service) = (Scratch::new(), Service::owners(Duration::from_secs(2)));
+    let url = service.url();
+    let manifest = format!(
+        "slo: {{latency: 10m}}\nblocks: {{period: 1m, interval: 1m}}\n\
+         spouts: {{in: {{type: generator, dataset: ids, rate: [{{for: 10ms, at: 900/s}}, {{for: 1h, at: 0/s}}]}}}}\n\
+         bolts: {{owner: {{type: http_lookup, from: in, url: '{url}/owners/{{id}}', fields: {{owner: string}}}}}}\n\
+         sinks: {{out: {{type: file, from: owner, path: out.jsonl}}}}"
+    );
+    scratch.run_manifest(&manifest, &["--duration", "1s"]).succeeds();
+    assert_eq!(integers(&scratch.rows("out.jsonl"), "id"), Vec::from_iter(0..9));
+}
+
+#[test]
 fn a_block_takes_one_slot_and_no_more_run_than_there_are() {
     let (running, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
     let seen = most.clone();

@@ -131,13 +131,14 @@ impl Leading {
         let head = &mut *self.lead.head.lock();
         head.partitions = partitions;
         head.silences += u64::from(block.is_none());
+        let bytes = block.as_deref().map_or(0, SourceBlock::bytes).max(1);
         if let Some(SourceBlock { batch, available, position }) = block {
             let stretches = stretches_of(batch, position, head);
             extend(&mut head.read, &stretches);
             head.first_place =
                 head.first_place.or(head.read.get(&0).filter(|it| it.from == 0).and_then(|it| it.first));
             note_places(head, position);
-            let (bytes, partitions) = (batch.get_array_memory_size().max(1), head.partitions.clone());
+            let partitions = head.partitions.clone();
             let piece = Arc::new(Piece {
                 batch: batch.clone(),
                 available: *available,

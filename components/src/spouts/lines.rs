@@ -14,6 +14,8 @@ use crate::places::Origin;
 
 /// How soon a spout that waits for a pipe notices a stop.
 const POLL: Duration = Duration::from_millis(200);
+/// A job may have room for far more, but one record keeps all that was read with it in memory.
+const LARGEST_READ: usize = 2 << 20;
 
 pub struct LineSpout {
     source: Box<dyn Chunks>,
@@ -71,7 +73,7 @@ impl LineSpout {
     /// Reads the next chunk, and says whether there was one.
     fn refill(&mut self, bytes: usize, patience: Duration, stop: &Stop) -> Result<bool, Failure> {
         loop {
-            let chunk = self.source.next(bytes, patience).map_err(|error| {
+            let chunk = self.source.next(bytes.min(LARGEST_READ), patience).map_err(|error| {
                 let message = format!("cannot read {}: {error}", self.name);
                 if error.kind() == ErrorKind::InvalidData {
                     Failure::lasting(message)

@@ -31,7 +31,7 @@ pub struct Dealt {
 impl Batch {
     pub fn add(&mut self, source: usize, piece: SourceBlock) {
         self.records += piece.batch.num_rows();
-        self.bytes += piece.batch.get_array_memory_size();
+        self.bytes += piece.bytes();
         self.pieces.push((source, piece));
     }
 

@@ -180,6 +180,10 @@ impl State {
         if !jobs.has_gathered() && jobs.running.is_none() && sample.ended.is_empty() {
             (sample.slots_taken, sample.pinned) = (0, false);
         }
+        if sample.block_interval_ms == 0.0 {
+            sample.block_interval_ms =
+                jobs.controller.interval_seconds(slots).unwrap_or(jobs.period.as_secs_f64()) * 1e3;
+        }
         Some(sample)
     }
 }
@@ -194,8 +198,14 @@ impl Engine {
             let period = jobs.period;
             let boundary = |periods: u64| began + period.mul_f64(periods as f64);
             if periods > jobs.periods || is_urgent {
-                let at = if periods > jobs.periods { boundary(periods) } else { now };
                 let interval = jobs.controller.interval_seconds(slots);
+                // After a stall, or a spout that had to wait, the job is already late.
+                let due = jobs
+                    .open
+                    .oldest_record()
+                    .filter(|_| interval.is_none())
+                    .map(|oldest| oldest + period.mul_f64(1.0 + 2.0 / PIECES_A_PERIOD));
+                let at = due.into_iter().fold(boundary(jobs.periods + 1).min(now), Instant::min);
                 for period in 0..(periods - jobs.periods).min(MOST_EMPTY_PERIODS) {
                     jobs.controller.observe_period(if period == 0 { jobs.open.records as f64 } else { 0.0 });
                 }
@@ -240,7 +250,7 @@ impl Engine {
         jobs.dealing = false;
         if let Some(largest) = largest {
             let interval = interval.unwrap_or(jobs.period.as_secs_f64() / f64::from(tasks));
-            let at_seconds = (formed - self.started).as_secs_f64();
+            let at_seconds = formed.saturating_duration_since(self.started).as_secs_f64();
             let job = Job {
                 at_seconds,
                 records: records as u64,

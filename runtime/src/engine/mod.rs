@@ -25,6 +25,7 @@ mod task;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use orientstream_spec::{Configuration, Description, Redeploy, Role, Sample};
@@ -46,6 +47,7 @@ const REDEPLOYS_KEPT: usize = 10_000;
 pub struct Engine {
     pub description: Description,
     pub resumed: Option<CheckpointId>,
+    pub progress: Arc<AtomicU64>,
     part: Part,
     started: Instant,
     state: Mutex<State>,

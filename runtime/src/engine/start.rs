@@ -57,6 +57,7 @@ impl Engine {
             key_groups: plan.key_groups,
             abort: if let Part::Optional { abort, .. } = &part { abort.clone() } else { Stop::default() },
             notify,
+            progress: Arc::default(),
             keeping: None,
         };
         let recovered = stored.map(|(store, resume)| Recovered::of(store, &mut plan, resume, &context));
@@ -140,6 +141,7 @@ impl Engine {
             redeploying: Mutex::default(),
             stop_reading: Stop::default(),
             abort: context.abort,
+            progress: context.progress,
             work_ready: Default::default(),
             room: spouts.iter().map(|_| Default::default()).collect(),
             alarm: Default::default(),

@@ -53,9 +53,12 @@ impl JobController {
     }
 
     fn papers_interval(&self, slots: u32) -> f64 {
-        // With nothing measured, it takes every slot.
-        let load =
-            self.rate.0.zip(self.seconds_per_record.0).map_or(f64::INFINITY, |(rate, cost)| rate * cost);
+        let load = match (self.rate.0, self.seconds_per_record.0) {
+            (Some(0.0), _) => 0.0,
+            (Some(rate), Some(cost)) => rate * cost,
+            // With nothing measured, it takes every slot.
+            _ => f64::INFINITY,
+        };
         (self.target / load).max(self.period / f64::from(slots.max(1))).min(LONGEST_SHARE * self.period)
     }
 
@@ -105,6 +108,14 @@ mod tests {
     fn the_load_is_low_from_nine_tenths_of_the_upper_bound() {
         // 0.72 s is reached at 27,778 a second.
         assert_eq!([27_700.0, 27_800.0].map(|rate| paper_at(rate).load_is_low(SLOTS)), [true, false]);
+    }
+
+    #[test]
+    fn no_input_is_a_low_load_although_no_cost_is_known() {
+        let mut controller = JobController::new(BlockInterval::Paper, 1.0, 1.0);
+        assert!(!controller.load_is_low(SLOTS));
+        controller.observe_period(0.0);
+        assert!(controller.load_is_low(SLOTS));
     }
 
     #[test]

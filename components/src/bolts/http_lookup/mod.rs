@@ -6,6 +6,7 @@ mod service;
 mod url;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
@@ -163,6 +164,7 @@ impl Bolt for Lookup {
                 Some(Ok(url)) => self.service.get(&url, out)?,
                 Some(Err(reason)) => Reply::Refused(reason),
             };
+            self.context.progress.fetch_add(1, Ordering::Relaxed);
             match reply {
                 Reply::Found(body) => match reader.push(&body) {
                     Ok(()) => replies += 1,

@@ -26,6 +26,7 @@ impl Publisher {
             key_groups: 1,
             abort: Stop::default(),
             notify,
+            progress: Arc::default(),
             keeping: None,
         };
         let outlet = Outlet::open(topic, &context)?;

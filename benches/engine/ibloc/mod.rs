@@ -100,16 +100,13 @@ fn against_fixed(platform: &Platform, slots: u32, query: Query, load: &Load, def
     let trials = platform.run_all(query, load, &laws);
     let good_enough = default.percent_on_target().min(LEAST_ON_TARGET_PERCENT);
     let cheapest = trials.iter().filter(|trial| trial.percent_on_target() >= good_enough);
-    let Some(rival) = cheapest.min_by(|a, b| a.mean_tasks().total_cmp(&b.mean_tasks())) else {
-        return trials.iter().map(|trial| on_target(&format!("{query}, none as good"), trial)).collect();
-    };
+    let cheapest = cheapest.min_by(|a, b| a.mean_tasks().total_cmp(&b.mean_tasks()));
+    // If none does as well, the cheapest of all is the hardest to beat.
+    let (rival, which) =
+        cheapest.map_or((&trials[0], "the cheapest, none being as good"), |it| (it, "the cheapest as good"));
     let share = 100.0 * default.mean_tasks() / rival.mean_tasks();
     vec![
-        Figure::new(
-            format!("{query}, {}, the cheapest as good: tasks a period", rival.law),
-            rival.mean_tasks(),
-            "",
-        ),
+        Figure::new(format!("{query}, {}, {which}: tasks a period", rival.law), rival.mean_tasks(), ""),
         Figure::new(format!("{query}: the default's slots, of that"), share, "%").at_most(MOST_SLOTS_PERCENT),
     ]
 }

@@ -15,6 +15,9 @@ use crate::{Ending, Failure, Notify};
 const RELAX_BELOW: f64 = 0.7;
 const SQUEEZE_ABOVE: f64 = 0.75;
 const STOP_ABOVE: f64 = 0.9;
+/// The tables of all key groups fill up at about the same time, and grow within one block, too fast for any check.
+/// So this share of the state counts as used already.
+const ROOM_TO_GROW: f64 = 1.0 / 3.0;
 /// With less state than this share, stopping would not be the state's doing.
 const LEAST_STATE: f64 = 0.1;
 /// An optional query stops first, and for less, so that the primary need not.
@@ -50,42 +53,57 @@ impl MemoryGuard {
         }
     }
 
-    /// Memory that the allocator merely keeps must not be what stops a topology.
-    fn used(&mut self) -> f64 {
-        let used = self.gauge.memory_bytes() as f64;
+    /// Resident memory, with room for `state` bytes of state to grow. What the allocator merely keeps must not be
+    /// what stops a topology.
+    fn used(&mut self, state: u64) -> f64 {
+        let used = self.gauge.memory_bytes() as f64 + ROOM_TO_GROW * state as f64;
         if used < SQUEEZE_ABOVE * self.limit || Instant::now() < self.next_release {
             return used;
         }
-        self.released()
+        self.released(state)
     }
 
-    /// While state is being restored: fails if what `operator` holds so far leaves no room to run.
-    pub fn check_restored(&mut self, operator: &str, bytes: impl FnOnce() -> usize) -> Result<(), Failure> {
-        let is_over = |used: f64, limit: f64| used > STOP_ABOVE * limit;
-        if !is_over(self.used(), self.limit) {
-            return Ok(());
-        }
-        let (bytes, used) = (bytes() as u64, self.released());
-        match is_over(used, self.limit) && bytes as f64 > LEAST_STATE * self.limit {
-            true => Err(outgrown(operator, bytes, used, self.limit, true)),
+    fn released(&mut self, state: u64) -> f64 {
+        release_free_memory();
+        self.next_release = Instant::now() + RELEASE_PERIOD;
+        self.gauge.memory_bytes() as f64 + ROOM_TO_GROW * state as f64
+    }
+
+    /// While state is being restored: fails if the `bytes` that `operator` holds so far leave no room to run.
+    pub fn check_restored(&mut self, operator: &str, bytes: u64) -> Result<(), Failure> {
+        let most = STOP_ABOVE * self.limit;
+        match bytes as f64 > LEAST_STATE * self.limit
+            && self.used(bytes) > most
+            && self.released(bytes) > most
+        {
+            true => Err(self.outgrown(operator, bytes, true)),
             false => Ok(()),
         }
     }
 
-    fn released(&mut self) -> f64 {
-        release_free_memory();
-        self.next_release = Instant::now() + RELEASE_PERIOD;
-        self.gauge.memory_bytes() as f64
+    fn outgrown(&mut self, operator: &str, bytes: u64, is_stored: bool) -> Failure {
+        let [bytes, used, limit] = [bytes, self.gauge.memory_bytes(), self.limit as u64].map(show_bytes);
+        let fate = match is_stored {
+            true => {
+                "All state is in the last checkpoint. Raise `tuning.limits.memory` and run it again to go on"
+            }
+            false => "Raise `tuning.limits.memory`, and run with `--state-dir` to be able to resume",
+        };
+        Failure::lasting(format!(
+            "`{}`: its state has outgrown the memory limit, so its query has stopped. It holds {bytes} and needs \
+             room to grow, and the process has {used} of {limit}. {fate}",
+            component_of(operator)
+        ))
     }
 }
 
 impl Engine {
     pub(super) fn guard_memory(&self, state: &mut MutexGuard<State>, guard: &mut MemoryGuard) {
-        let (limit, mut used) = (guard.limit, MutexGuard::unlocked(state, || guard.used()));
         let bolts = || state.flow.nodes.iter().filter(|node| node.role == Role::Bolt);
         let all_state = bolts().map(|node| node.state_bytes()).sum::<u64>();
         let largest =
             bolts().max_by_key(|node| node.state_bytes()).map(|node| (node.id.clone(), node.state_bytes()));
+        let (limit, mut used) = (guard.limit, MutexGuard::unlocked(state, || guard.used(all_state)));
         let is_optional = self.part.is_optional();
         let (stop_above, least_state) =
             if is_optional { (OPTIONAL_STOP_ABOVE, OPTIONAL_LEAST_STATE) } else { (STOP_ABOVE, LEAST_STATE) };
@@ -94,9 +112,9 @@ impl Engine {
             && !self.stop_reading.is_requested()
             && let Some((operator, bytes)) = largest
         {
-            used = MutexGuard::unlocked(state, || guard.released());
+            used = MutexGuard::unlocked(state, || guard.released(all_state));
             if used > stop_above * limit {
-                state.outgrown = Some(outgrown(&operator, bytes, used, limit, state.barriers.are_stored));
+                state.outgrown = Some(guard.outgrown(&operator, bytes, state.barriers.are_stored));
                 self.stop_with(state, Ending::Stopped);
             }
         }
@@ -104,7 +122,7 @@ impl Engine {
         if state.flow.squeezed && !is_optional && !std::mem::replace(&mut guard.warned, true) {
             let [used, limit] = [used, limit].map(|bytes| show_bytes(bytes as u64));
             let message = format!(
-                "memory is at {used} of the limit of {limit}, so spouts are slowed and buffers shrunk"
+                "memory, with room for state to grow, is at {used} of the limit of {limit}, so spouts are slowed and buffers shrunk"
             );
             MutexGuard::unlocked(state, || (guard.notify)(&message));
         }
@@ -114,17 +132,4 @@ impl Engine {
         let shortest = if is_idle { IDLE_CHECK_PERIOD } else { CHECK_PERIODS.0 };
         guard.next_check = Instant::now() + room.clamp(shortest, CHECK_PERIODS.1);
     }
-}
-
-fn outgrown(operator: &str, bytes: u64, used: f64, limit: f64, is_stored: bool) -> Failure {
-    let [bytes, used, limit] = [bytes, used as u64, limit as u64].map(show_bytes);
-    let fate = match is_stored {
-        true => "All state is in the last checkpoint. Raise `tuning.limits.memory` and run it again to go on",
-        false => "Raise `tuning.limits.memory`, and run with `--state-dir` to be able to resume",
-    };
-    Failure::lasting(format!(
-        "`{}`: its state has outgrown the memory limit, so its query has stopped. It holds {bytes}, and the \
-         process {used} of {limit}. {fate}",
-        component_of(operator)
-    ))
 }

@@ -232,7 +232,7 @@ fn restore(
         restored
             .map_err(|failure| Failure::lasting(format!("cannot restore its state: {failure}")).within(id))?;
         let bolts = node.executors.iter().flat_map(|executor| &executor.bolt);
-        memory.check_restored(id, || bolts.map(|bolt| bolt.state_bytes()).sum())
+        memory.check_restored(id, bolts.map(|bolt| bolt.state_bytes() as u64).sum())
     })
 }
 

@@ -18,7 +18,7 @@ const WAITING_RUNS_AT_ONCE: usize = 4;
 
 /// What a task's time goes into. Counting alone is so quick that the generator would be the limit.
 pub enum Platform {
-    /// Hashing each message, on as many slots as the machine has cores.
+    /// Each message's edit distance from a pattern, on as many slots as the machine has cores.
     Cores,
     /// A lookup for each message, on this many slots.
     Waiting(u32),
@@ -95,9 +95,8 @@ impl Platform {
     fn work(&self, query: Query, service: &Service) -> String {
         let work = match self {
             Self::Cores => {
-                let hashed =
-                    (0..query.weight()).fold("message".to_owned(), |inner, _| format!("md5({inner})"));
-                format!("type: filter, where: \"{hashed} <> ''\"")
+                let pattern = "abc".repeat(query.weight() as usize);
+                format!("type: filter, where: \"levenshtein(message, '{pattern}') >= 0\"")
             }
             Self::Waiting(_) => {
                 format!("type: http_lookup, url: '{}/{{code}}', fields: {{team: string}}", service.url())

@@ -8,6 +8,9 @@ use serde::Serialize;
 
 use crate::{Decision, Measurement};
 
+/// The least that two decimals show.
+const LEAST_CORES: f64 = 0.01;
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
@@ -80,8 +83,13 @@ impl fmt::Display for Event {
                     out,
                     "optional `{sink}` keeps up with {percent:.0}% of its input; all of it would take "
                 )?;
-                write!(out, "{cores:.2} cores beside the primary's")?;
-                if *slots > 2.0 * cores { write!(out, ", in {:.0} slots", slots.ceil()) } else { Ok(()) }
+                let under = if *cores < LEAST_CORES { "under " } else { "" };
+                write!(out, "{under}{:.2} cores beside the primary's", cores.max(LEAST_CORES))?;
+                match slots.ceil() {
+                    _ if *slots <= 2.0 * cores => Ok(()),
+                    ..=1.0 => write!(out, ", in 1 slot"),
+                    slots => write!(out, ", in {slots:.0} slots"),
+                }
             }
             Self::Warning { message, .. } => write!(out, "warning: {message}"),
             Self::Measured { measured, predicted, .. } => {

@@ -86,13 +86,31 @@ pub struct OptionalSample {
 }
 
 impl OptionalSample {
-    /// The share of the period's input that `queries` kept up with. `None` if there are none.
+    /// The share of the period's input that `queries` kept up with. `None` if they were offered none.
     pub fn coverage(queries: &[Self]) -> Option<f64> {
         let kept_up = queries.iter().map(|query| query.records.min(query.offered)).sum();
-        (!queries.is_empty()).then(|| share(kept_up, queries.iter().map(|query| query.offered).sum()))
+        let offered = queries.iter().map(|query| query.offered).sum();
+        (offered > 0).then(|| share(kept_up, offered))
     }
 }
 
 fn share(part: u64, whole: u64) -> f64 {
     if whole == 0 { 1.0 } else { part as f64 / whole as f64 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_period_without_input_has_no_coverage() {
+        let coverage = |offered| {
+            let (sink, so_far) = (String::new(), Coverage { records: 5, missed: 0, behind: 900 });
+            let (slots, cores) = (0.0, 0.0);
+            let query =
+                OptionalSample { sink, tasks: 1, slots, cores, state_bytes: 0, offered, records: 5, so_far };
+            OptionalSample::coverage(&[query])
+        };
+        assert_eq!([0, 2, 20].map(coverage), [None, Some(1.0), Some(0.25)]);
+    }
 }

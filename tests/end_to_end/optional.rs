@@ -118,7 +118,7 @@ fn a_bad_record_is_one_dead_letter_whichever_queries_it_fails() {
         let scratch = Scratch::new();
         scratch.write("in.csv", "b;a\n1;1\n2;x\nx;3\nx;x\n5;5\n");
         let manifest = format!(
-            "spouts: {{in: {{type: file, path: in.csv, format: csv, fields: {{a: int64, b: int64}}}}}}\n\
+            "slo: {{latency: 1m}}\nspouts: {{in: {{type: file, path: in.csv, format: csv, fields: {{a: int64, b: int64}}}}}}\n\
              bolts: {{a: {{type: sql, query: SELECT a AS n FROM \"in\"}}, b: {{type: sql, query: SELECT b AS n FROM \"in\"}}}}\n\
              sinks: {{one: {{type: file, from: a, path: a.jsonl}}, two: {{type: file, from: b, path: b.jsonl, optional: {mode}}}}}"
         );
@@ -152,7 +152,8 @@ fn failing_lookup(service: &Service, mode: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.write("in.jsonl", records(0..500, 100, 0));
     scratch.manifest(&format!(
-        "spouts: {{in: {{type: file, path: in.jsonl, {FIELDS}, rate: 1000/s}}}}\nbolts: {{{}}}\n\
+        "slo: {{latency: 1m}}\nblocks: {{interval: 50ms}}\ncheckpoints: {{interval: 200ms}}\n\
+         spouts: {{in: {{type: file, path: in.jsonl, {FIELDS}, rate: 1000/s}}}}\nbolts: {{{}}}\n\
          sinks: {{all: {{type: file, from: in, path: all.jsonl}}, some: {{type: file, from: gate, path: some.jsonl, optional: {mode}}}}}",
         gate_bolt(service)
     ));

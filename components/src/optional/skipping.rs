@@ -156,6 +156,7 @@ impl Skipping {
     fn refill(&mut self, cut: &Cut) -> Result<bool, Failure> {
         let skip = &*self.skip;
         let mut head = skip.lead.wait(cut.stop, |head| !head.taps[skip.tap].is_empty());
+        head.taps[skip.tap].let_go_of_stale(Instant::now());
         let mut ledger = skip.ledger.lock();
         let ledger = ledger.get_or_insert_default();
         self.missed.extend(skip.pass(&head, ledger));

@@ -74,14 +74,23 @@ impl Tap {
     }
 
     pub fn put(&mut self, piece: Arc<Piece>) {
-        let is_stale =
-            self.pieces.front().is_some_and(|oldest| piece.read_at - oldest.read_at > self.longest_wait);
-        if is_stale || self.bytes + piece.bytes > self.most_bytes {
+        if self.is_stale(piece.read_at) || self.bytes + piece.bytes > self.most_bytes {
             // One long gap spoils fewer windows than many short ones.
             self.let_go(self.bytes / 2);
         }
         self.bytes += piece.bytes;
         self.pieces.push_back(piece);
+    }
+
+    fn is_stale(&self, now: Instant) -> bool {
+        self.pieces.front().is_some_and(|oldest| now - oldest.read_at > self.longest_wait)
+    }
+
+    /// Pieces also age while none is put in.
+    pub fn let_go_of_stale(&mut self, now: Instant) {
+        while self.is_stale(now) {
+            self.let_go(self.bytes / 2);
+        }
     }
 
     /// Keeps no more than the newest `bytes`.
@@ -110,24 +119,36 @@ mod tests {
 
     use super::*;
 
+    fn piece(from: u64, bytes: usize, read_at: Instant) -> Arc<Piece> {
+        let batch = RecordBatch::new_empty(Arc::new(Schema::empty()));
+        let stretches = [(0, Stretch { from, to: from + 1, records: 1, ..Stretch::default() })].into();
+        Arc::new(Piece { batch, available: (read_at, read_at), stretches, partitions: None, bytes, read_at })
+    }
+
+    fn passed(tap: &Tap) -> u64 {
+        tap.passed.get(&0).map_or(0, |passed| passed.records)
+    }
+
     /// The records that have been let go after each of ten pieces of one record.
     fn let_go(bytes: usize, apart: Duration) -> Vec<u64> {
         let (mut tap, start) = (Tap::new(400, Duration::from_secs(3)), Instant::now());
         let put = |from: u64| {
-            let (batch, read_at) =
-                (RecordBatch::new_empty(Arc::new(Schema::empty())), start + apart * from as u32);
-            let stretches = [(0, Stretch { from, to: from + 1, records: 1, ..Stretch::default() })].into();
-            tap.put(Arc::new(Piece {
-                batch,
-                available: (start, start),
-                stretches,
-                partitions: None,
-                bytes,
-                read_at,
-            }));
-            tap.passed.get(&0).map_or(0, |passed| passed.records)
+            tap.put(piece(from, bytes, start + apart * from as u32));
+            passed(&tap)
         };
         (0..10).map(put).collect()
+    }
+
+    #[test]
+    fn stale_pieces_go_although_none_follows() {
+        let (mut tap, start) = (Tap::new(400, Duration::from_secs(3)), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        (0..4).for_each(|from| tap.put(piece(from, 1, at(from))));
+        let passed_by = |seconds| {
+            tap.let_go_of_stale(at(seconds));
+            passed(&tap)
+        };
+        assert_eq!([3, 4, 60].map(passed_by), [0, 2, 4]);
     }
 
     #[test]

@@ -43,6 +43,9 @@ pub fn reader_of(nodes: &[Node], mut node: usize) -> usize {
 impl State {
     /// Whether `source` must not read now, because its consumers are full, memory is short or it is ahead.
     pub(super) fn holds_back(&self, source: usize) -> bool {
+        if self.is_only_tapped(source) {
+            return !self.flow.started;
+        }
         let is_full = match &self.jobs {
             Some(jobs) if !self.sources[source].bulk => self.room_in_jobs(jobs, source).is_none(),
             // What it reads now must not overtake what it read for a job.

@@ -124,7 +124,10 @@ impl State {
 
     /// The jobs, if what `source` reads now goes into them.
     pub(super) fn jobs_of(&mut self, source: usize) -> Option<&mut Jobs> {
-        self.jobs.as_mut().filter(|jobs| !self.sources[source].bulk || jobs.has_gathered_from(source))
+        let is_own = !self.is_only_tapped(source);
+        self.jobs
+            .as_mut()
+            .filter(|jobs| is_own && (!self.sources[source].bulk || jobs.has_gathered_from(source)))
     }
 
     /// The interval and the most records and bytes of the next piece that `source` reads. `None` if it must wait.

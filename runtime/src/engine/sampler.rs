@@ -66,8 +66,10 @@ impl Sampler {
         let Readings { now, arrivals, memory_bytes, network_rate } = readings;
         let period_seconds = (now - std::mem::replace(&mut self.sampled_at, now)).as_secs_f64().max(1e-6);
         let cpu_before = std::mem::replace(&mut self.cpu_seconds, process_cpu_seconds());
-        let unread =
-            state.sources.iter().zip(&arrivals).filter(|(it, _)| it.reading).filter_map(|(_, it)| it.oldest);
+        let is_own: Vec<bool> = (0..arrivals.len()).map(|source| !state.is_only_tapped(source)).collect();
+        let being_read =
+            (0..arrivals.len()).filter(|source| is_own[*source] && state.sources[*source].reading);
+        let unread = being_read.filter_map(|source| arrivals[source].oldest);
         let on_their_way = state.flow.nodes.iter().filter_map(Node::oldest_record);
         let gathered = state.jobs.as_ref().and_then(|jobs| jobs.oldest_record());
         let oldest =
@@ -81,6 +83,7 @@ impl Sampler {
             self.totals.dead_letters += operator.dead_letters;
             self.totals.late_records += operator.late_records;
             match node.role {
+                Role::Reader if node.consumers.is_empty() => {}
                 Role::Reader => self.totals.records_in += operator.total().records_in,
                 Role::Sink => {
                     self.totals.records_out +=
@@ -108,6 +111,14 @@ impl Sampler {
                 (source.controller.interval_seconds() * 1e3, source.controller.load_is_low());
             let seconds_per_record = state.flow.nodes[source.node].estimate.path_seconds;
             source.controller.observe(rate, read.records_in as f64 / read.blocks as f64, seconds_per_record);
+            if !is_own[index] {
+                sources.push(SourceSample {
+                    operator: source.node,
+                    low_load: true,
+                    ..SourceSample::default()
+                });
+                continue;
+            }
             let Arrivals { backlog, bulk, brokers, partitions, .. } = arrivals;
             // The last period of a bulk input is still bulk, and nothing arrives at a spout that has ended.
             let bulk = bulk && (source.reading || read_rate > 0.0);

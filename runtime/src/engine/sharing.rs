@@ -85,6 +85,11 @@ impl Slots {
 }
 
 impl State {
+    /// Whether the primary reads `source` only for the taps of `skip` queries, and so has no part in its records.
+    pub(super) fn is_only_tapped(&self, source: usize) -> bool {
+        self.flow.nodes[self.sources[source].node].consumers.is_empty()
+    }
+
     fn tasks(&self) -> Tasks {
         let [computing, waiting] =
             [PoolKind::Computing, PoolKind::Waiting].map(|kind| self.pools[kind as usize].tasks() as u32);

@@ -1,5 +1,6 @@
 //! Beside optional queries, the sidecar sizes for the primary alone.
 
+use orientstream_sidecar::Event;
 use orientstream_spec::OptionalSample;
 
 use crate::simulation::Simulation;
@@ -40,4 +41,14 @@ fn they_change_no_decision_and_the_cost_of_full_coverage_is_said_once() {
         ]
     );
     assert_eq!(covered.lines(""), alone.lines(""));
+}
+
+#[test]
+fn a_query_that_mostly_waits_is_not_said_to_cost_nothing() {
+    for (slots, ending) in [(0.4, "in 1 slot"), (2.1, "in 3 slots")] {
+        let event =
+            Event::Coverage { at_seconds: 5.0, sink: "extra".into(), coverage: 0.5, cores: 0.002, slots };
+        let line = event.to_string();
+        assert!(line.ends_with(&format!("take under 0.01 cores beside the primary's, {ending}")), "{line}");
+    }
 }

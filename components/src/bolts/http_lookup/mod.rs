@@ -75,7 +75,7 @@ impl ComponentType for HttpLookup {
         let (route, headers) = (site.stateless_route(&input)?, headers?);
 
         let added = types::declared(&self.fields);
-        let output = Shape::new(input.fields().chain(added.iter().cloned()));
+        let output = Shape::new(input.fields().chain(added.iter().cloned())).with_times_of(&input, Some);
         let (reads, needs, width) = (holes.clone(), passing_all(&input), output.width());
         let max_rate = self.max_rate.map(|rate| rate.value.0);
         let pacer = site.among_regions(|| Pacer::new(max_rate));

@@ -77,7 +77,7 @@ pub struct Moment {
     memory_bytes: u64,
     block_interval_ms: f64,
     optional_tasks: u64,
-    /// `None` where there is no optional query.
+    /// `None` where no optional query was offered a record.
     optional_coverage: Option<f64>,
     threads: u32,
     parallelism: BTreeMap<String, u32>,

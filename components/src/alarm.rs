@@ -1,8 +1,9 @@
 //! Tells the user of an outage once when it starts and once when it ends, however many executors meet it.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use orientstream_runtime::Context;
+use orientstream_runtime::{Context, Stall};
 use orientstream_spec::units::show_seconds;
 use parking_lot::Mutex;
 
@@ -34,7 +35,7 @@ impl Alarm {
     /// Notes that the caller has been waiting for the service since `since`.
     pub fn wait(&self, since: Instant) -> Wait<'_> {
         self.state.lock().waiting += 1;
-        Wait { alarm: self, since }
+        Wait { alarm: self, since, stall: OnceLock::new() }
     }
 }
 
@@ -42,12 +43,14 @@ impl Alarm {
 pub struct Wait<'a> {
     alarm: &'a Alarm,
     since: Instant,
+    stall: OnceLock<Stall>,
 }
 
 impl Wait<'_> {
     /// `trouble` follows the service's name.
     pub fn raise(&self, trouble: &str) {
         let Alarm { context, service, state } = self.alarm;
+        self.stall.get_or_init(|| context.stalls.begin());
         let mut state = state.lock();
         let quiet = state.last_raised.is_some_and(|raised| raised.elapsed() < QUIET);
         if state.outage.is_none() && (!quiet || self.since.elapsed() >= LONG_WAIT) {

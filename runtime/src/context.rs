@@ -1,7 +1,7 @@
 //! What a running topology offers its components.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -26,6 +26,7 @@ pub struct Context {
     pub notify: Notify,
     /// Whatever takes long over one block adds to this as it goes, so that it is not taken to be stuck.
     pub progress: Arc<AtomicU64>,
+    pub stalls: Stalls,
     /// `None` where no checkpoints are kept, and so no changes need to be tracked.
     pub keeping: Option<Keeping>,
 }
@@ -34,6 +35,30 @@ impl Context {
     /// Tells the user of something that does not stop the topology.
     pub fn warn(&self, message: &str) {
         (self.notify)(&format!("`{}`: {message}", component_of(&self.operator)));
+    }
+}
+
+/// Counts the callers that are waiting out an outage.
+#[derive(Clone, Default)]
+pub struct Stalls(Arc<AtomicU32>);
+
+/// One of them, until it is dropped.
+pub struct Stall(Stalls);
+
+impl Stalls {
+    pub fn begin(&self) -> Stall {
+        self.0.fetch_add(1, Ordering::Relaxed);
+        Stall(self.clone())
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Stall {
+    fn drop(&mut self) {
+        self.0.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -19,7 +19,7 @@ mod topology;
 pub use bolt::{Bolt, Ending, GroupState};
 pub use checkpoint::{Resume, Savepoint, StateLocation, StateStore};
 pub use commit::{CheckpointId, Committer, Decider, Keeping, OpenDecider, OpenedDecider, Resumed, Visible};
-pub use context::{Context, Notify, Stop};
+pub use context::{Context, Notify, Stall, Stalls, Stop};
 pub use failure::Failure;
 pub use keys::{Grouped, Keys, hash_key, key_group};
 pub use optional::{OptionalOutcome, OptionalPlan, Reach};

@@ -3,7 +3,9 @@
 mod catch_up;
 mod kafka;
 mod planning;
+mod rotation;
 mod skip;
+mod stuck;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

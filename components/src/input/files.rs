@@ -144,6 +144,7 @@ impl FileChunks {
             if self.source.is_some() {
                 return Ok(());
             }
+            self.replaced = true;
             (self.warn)(&format!(
                 "{} was truncated or replaced since the checkpoint, and no file beside it has what was read; \
                  anything that followed that is lost. Reading from its start",

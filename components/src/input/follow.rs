@@ -19,13 +19,15 @@ pub struct Followed {
     /// What lies just before `position`. The length alone would miss a file that was truncated and has
     /// grown again since we last looked.
     last_read: Vec<u8>,
+    /// The last read stopped before the end of the file.
+    is_behind: bool,
 }
 
 impl Followed {
     /// Reads `first`, and then each file that takes the name `path`.
     pub fn open(first: &Path, path: &Path) -> io::Result<Self> {
         let file = Handle::from_file(File::open(first)?)?;
-        Ok(Self { path: path.to_owned(), file, position: 0, last_read: Vec::new() })
+        Ok(Self { path: path.to_owned(), file, position: 0, last_read: Vec::new(), is_behind: false })
     }
 
     /// Leaves the file at `position`, unless it was.
@@ -55,9 +57,10 @@ impl Source for Followed {
         let successor = self.successor()?;
         if self.was_truncated()? {
             (self.position, self.last_read) = (0, Vec::new());
-            return Ok(Arrival::Replaced);
+            return Ok(if std::mem::take(&mut self.is_behind) { Arrival::Torn } else { Arrival::Replaced });
         }
         let count = self.file.as_file().take(bytes as u64).read_to_end(buffer)?;
+        self.is_behind = count == bytes;
         if count > 0 {
             self.position += count as u64;
             self.last_read.extend_from_slice(&buffer[buffer.len() - count.min(REMEMBERED_BYTES)..]);

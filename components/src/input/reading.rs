@@ -103,10 +103,10 @@ impl Reading {
         let known = self.text.len();
         let arrival = source.read(&mut self.text, bytes, patience)?;
         let (read_at, ended) = match arrival {
-            Arrival::Nothing if !self.is_searching() => return Ok((Chunk::Pending, arrival)),
+            Arrival::Nothing | Arrival::Torn if !self.is_searching() => return Ok((Chunk::Pending, arrival)),
             Arrival::Nothing => (Instant::now(), false),
             Arrival::Bytes(read_at) => (read_at, false),
-            Arrival::Replaced | Arrival::End => (Instant::now(), true),
+            Arrival::Replaced | Arrival::Torn | Arrival::End => (Instant::now(), true),
         };
         let mut known = self.transcoder.convert(&mut self.text, known, ended).map_err(unreadable)?;
         if let Some(head) = &mut self.head {

@@ -18,6 +18,8 @@ pub enum Arrival {
     Nothing,
     /// The file has ended, and another of its name follows.
     Replaced,
+    /// The same, but its end was never reached, so the last bytes that came end no record.
+    Torn,
     End,
 }
 

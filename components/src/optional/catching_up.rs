@@ -1,34 +1,38 @@
-//! A `catch_up` query's own instance of a spout. Where the primary reads the same file or generator, it has no pace
-//! and goes as far as the primary has gone, so both see the same records.
+//! A `catch_up` query's own instance of a spout, and how far it has got.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use orientstream_runtime::{Arrivals, Cut, Failure, Inlet, Position, Reach, Read, SourceBlock, Spout};
+use orientstream_runtime::{
+    Arrivals, Context, Cut, Failure, Inlet, Notify, Position, Reach, Read, SourceBlock, Spout,
+};
 use orientstream_spec::{Coverage, Gap};
 use parking_lot::Mutex;
 
-use super::lead::{Head, Lead, NEVER_IDLE};
+use super::books::Books;
+use super::lead::{Lead, NEVER_IDLE};
+use super::ledger::Ledger;
+use super::rereading::{Rereading, Stored};
 use super::tap::Partitions;
+use crate::places::Places;
 
 pub struct CatchUp {
     /// `None` if only optional queries read the spout.
     pub lead: Option<Arc<Lead>>,
+    pub(super) spout: String,
+    pub(super) lead_places: Places,
+    /// Of partitions, it counts the records since the spout opened.
+    pub(super) books: Books,
     standing: Mutex<Standing>,
 }
 
 #[derive(Default)]
 struct Standing {
-    /// In each lane. It is empty until the spout has opened.
-    next: BTreeMap<u32, u64>,
-    /// For partitions, since it opened.
-    records: u64,
     records_at_start: u64,
     /// While it is open, and then its last word.
     inlet: Option<Arc<dyn Inlet>>,
     waiting: Arrivals,
-    /// It has found nothing more, although the lead has counted more.
+    /// It has found nothing more in its partitions, whose last offsets need not be records.
     exhausted: bool,
 }
 
@@ -39,72 +43,96 @@ impl Standing {
 }
 
 impl CatchUp {
-    pub fn new(lead: Option<Arc<Lead>>) -> Self {
-        Self { lead, standing: Mutex::default() }
+    pub fn new(lead: Option<Arc<Lead>>, spout: String, lead_places: Places, books: Books) -> Self {
+        Self { lead, spout, lead_places, books, standing: Mutex::default() }
     }
 
-    pub fn wrap(self: Arc<Self>, spout: Box<dyn Spout>) -> Box<dyn Spout> {
-        let (mut next, has_one_lane) =
-            (spout.starting_position().offsets, spout.idle_partitions(NEVER_IDLE).is_none());
-        let records = if has_one_lane { *next.entry(0).or_default() } else { 0 };
-        let inlet = Some(spout.inlet());
-        *self.standing.lock() =
-            Standing { next, records, records_at_start: records, inlet, ..Standing::default() };
-        Box::new(CatchingUp { spout, shared: self, has_one_lane })
-    }
-
-    fn behind(&self) -> u64 {
-        let head = self.lead.as_ref().map(|lead| lead.head.lock());
-        let standing = self.standing.lock();
-        match head {
-            _ if standing.exhausted => 0,
-            Some(head) => head.ahead_of(|lane| standing.next.get(&lane).copied()),
-            None => standing.waiting().backlog,
+    /// Opens its own spout, whose records have `places`, and wraps it.
+    pub fn open(
+        self: Arc<Self>,
+        context: &Context,
+        places: Places,
+        open: impl FnOnce() -> Result<Box<dyn Spout>, Failure>,
+    ) -> Result<Box<dyn Spout>, Failure> {
+        let resumed = context.keeping.as_ref().and_then(|keeping| keeping.resumed_position());
+        let mut spout = open()?;
+        let (start, has_partitions) =
+            (spout.starting_position(), spout.idle_partitions(NEVER_IDLE).is_some());
+        let mut ledger = Ledger::default();
+        if has_partitions {
+            ledger.advance(&start.offsets);
+        } else {
+            let stored = Stored::resumed(resumed.as_ref())?;
+            ledger = self.books.open(stored.ledger);
+            spout = Box::new(Rereading::new(spout, self.clone(), stored.bearing, places));
         }
+        let (records_at_start, inlet) = (ledger.records, spout.inlet());
+        *self.standing.lock() =
+            Standing { records_at_start, inlet: Some(inlet.clone()), ..Standing::default() };
+        self.books.begin(ledger);
+        let inlet = Committed { inlet, shared: self.clone(), has_partitions, notify: context.notify.clone() };
+        Ok(Box::new(CatchingUp { spout, shared: self, inlet: Arc::new(inlet) }))
+    }
+
+    /// The ledger that counts, and the records that are still to be read.
+    fn outlook(&self) -> (Ledger, u64) {
+        let head = self.lead.as_ref().map(|lead| lead.head.lock());
+        let (read, settled) = (self.books.ledger.lock().clone().unwrap_or_default(), self.books.settled());
+        let (standing, ledger) = (self.standing.lock(), settled.as_ref().unwrap_or(&read));
+        let unfinished = read.records.saturating_sub(ledger.records);
+        let behind = match head {
+            _ if standing.exhausted => unfinished,
+            Some(head) => head.ahead_of(|lane| Some(ledger.lanes.get(&lane)?.next)),
+            None => standing.waiting().backlog + unfinished,
+        };
+        (settled.unwrap_or(read), behind)
+    }
+
+    fn note_exhausted(&self, exhausted: bool) {
+        self.standing.lock().exhausted = exhausted;
     }
 }
 
 impl Reach for CatchUp {
     fn coverage(&self) -> Coverage {
-        let behind = self.behind();
-        Coverage { records: self.standing.lock().records, missed: 0, behind }
+        let (Ledger { records, missed, .. }, behind) = self.outlook();
+        Coverage { records, missed, behind }
     }
 
     fn arrived(&self) -> u64 {
-        let Some(lead) = &self.lead else {
-            let standing = self.standing.lock();
-            return standing.records - standing.records_at_start + standing.waiting().backlog;
-        };
-        lead.head.lock().arrived()
+        match &self.lead {
+            Some(lead) => lead.head.lock().arrived(),
+            None => self.coverage().offered().saturating_sub(self.standing.lock().records_at_start),
+        }
     }
 
     fn is_level(&self) -> bool {
-        let is_known = {
-            let standing = self.standing.lock();
-            standing.exhausted
-                || !standing.next.is_empty() && (self.lead.is_some() || !standing.waiting().bulk)
-        };
-        is_known && self.behind() == 0
+        let (ledger, behind) = self.outlook();
+        let standing = self.standing.lock();
+        let has_opened = !ledger.lanes.is_empty();
+        behind == 0 && (standing.exhausted || has_opened && (self.lead.is_some() || !standing.waiting().bulk))
     }
 
     fn gaps(&self) -> Vec<Gap> {
-        Vec::new()
+        self.books.gaps(&self.outlook().0)
+    }
+
+    fn cut_off(&self) -> Vec<String> {
+        self.books.cut_off(|_| {})
     }
 }
 
 struct CatchingUp {
     spout: Box<dyn Spout>,
     shared: Arc<CatchUp>,
-    has_one_lane: bool,
+    inlet: Arc<Committed>,
 }
 
 impl CatchingUp {
     fn count(&self, block: &SourceBlock) {
-        let standing = &mut *self.shared.standing.lock();
-        standing.records += block.batch.num_rows() as u64;
-        match self.has_one_lane {
-            true => _ = standing.next.insert(0, standing.records),
-            false => standing.next.extend(&block.position.offsets),
+        if let Some(ledger) = self.shared.books.ledger.lock().as_mut().filter(|_| self.inlet.has_partitions) {
+            ledger.records += block.batch.num_rows() as u64;
+            ledger.advance(&block.position.offsets);
         }
     }
 }
@@ -115,21 +143,13 @@ impl Spout for CatchingUp {
     }
 
     fn read(&mut self, cut: &Cut) -> Result<Read, Failure> {
-        let (mut max_records, mut lead_is_closed) = (cut.max_records, false);
-        if let Some(lead) = self.shared.lead.as_ref().filter(|_| self.has_one_lane) {
-            let next = self.shared.standing.lock().records;
-            let ahead = |head: &Head| head.ahead_of(|_| Some(next));
-            let head = lead.wait(cut.stop, |head| ahead(head) > 0);
-            (max_records, lead_is_closed) = (max_records.min(ahead(&head) as usize), head.closed);
-            if max_records == 0 {
-                return Ok(if head.input_ended { Read::End } else { Read::Nothing });
-            }
-        }
-        let read = self.spout.read(&Cut { max_records, ..*cut })?;
+        let read = self.spout.read(cut)?;
         match &read {
             Read::Block(block) => self.count(block),
-            Read::Nothing if !lead_is_closed || cut.stop.is_requested() => {}
-            Read::Nothing | Read::End => self.shared.standing.lock().exhausted = true,
+            Read::End if self.inlet.has_partitions || self.shared.lead.is_none() => {
+                self.shared.note_exhausted(true)
+            }
+            Read::Nothing | Read::End => {}
         }
         Ok(read)
     }
@@ -147,7 +167,7 @@ impl Spout for CatchingUp {
     }
 
     fn inlet(&self) -> Arc<dyn Inlet> {
-        self.spout.inlet()
+        self.inlet.clone()
     }
 }
 
@@ -155,5 +175,39 @@ impl Drop for CatchingUp {
     fn drop(&mut self) {
         let mut standing = self.shared.standing.lock();
         (standing.waiting, standing.inlet) = (standing.waiting(), None);
+    }
+}
+
+struct Committed {
+    inlet: Arc<dyn Inlet>,
+    shared: Arc<CatchUp>,
+    has_partitions: bool,
+    notify: Notify,
+}
+
+impl Committed {
+    fn ledger_at(&self, position: &Position) -> Option<Ledger> {
+        if !self.has_partitions {
+            return Some(Stored::of(position).ok()??.ledger);
+        }
+        let mut ledger = self.shared.books.ledger.lock().clone().filter(|_| !position.offsets.is_empty())?;
+        let next = |ledger: &Ledger| ledger.lanes.values().map(|lane| lane.next).sum::<u64>();
+        let read_up_to = next(&ledger);
+        ledger.advance(&position.offsets);
+        ledger.records = ledger.records.saturating_sub(read_up_to.saturating_sub(next(&ledger)));
+        Some(ledger)
+    }
+}
+
+impl Inlet for Committed {
+    fn arrivals(&self, now: Instant) -> Arrivals {
+        self.inlet.arrivals(now)
+    }
+
+    fn commit(&self, position: &Position, last: bool) {
+        self.inlet.commit(position, last);
+        if let Some(committed) = self.ledger_at(position) {
+            self.shared.books.commit(committed, last).iter().for_each(|message| (self.notify)(message));
+        }
     }
 }

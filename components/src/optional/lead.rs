@@ -9,6 +9,7 @@ use arrow::datatypes::UInt64Type;
 use orientstream_runtime::{Cut, Failure, Inlet, Keeping, Position, Read, SourceBlock, Spout, Stop};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::file_starts::Starts;
 use super::tap::{Partitions, Piece, Stretch, Stretches, Tap, extend};
 use crate::formats::Layouts;
 use crate::places::{Origin, origin_of};
@@ -35,6 +36,8 @@ pub(super) struct Head {
     pub read: Stretches,
     /// Of the first record in any run, for a spout of one lane.
     pub first_place: Option<u64>,
+    /// For a followed file.
+    pub starts: Option<Starts>,
     pub partitions: Partitions,
     /// The silence after which the queries take a partition for idle.
     pub idle_after: Option<Duration>,
@@ -86,7 +89,7 @@ impl Lead {
     pub fn open(
         self: Arc<Self>,
         keeping: Option<&Keeping>,
-        reads_once: bool,
+        (reads_once, follows): (bool, bool),
         open: impl FnOnce() -> Result<Box<dyn Spout>, Failure>,
     ) -> Result<Box<dyn Spout>, Failure> {
         let resumed = keeping.and_then(Keeping::resumed_position);
@@ -108,6 +111,7 @@ impl Lead {
             None => {
                 head.read.insert(0, at(offsets.get(&0).copied().unwrap_or(0), stored(LAST_PLACE)));
                 head.first_place = stored(FIRST_PLACE);
+                head.starts = follows.then(|| Starts::stored(stored));
             }
         }
         head.is_renumbered = reads_once || partitions.is_some() && keeping.is_some_and(|it| it.may_drop);
@@ -134,6 +138,9 @@ impl Leading {
         let bytes = block.as_deref().map_or(0, SourceBlock::bytes).max(1);
         if let Some(SourceBlock { batch, available, position }) = block {
             let stretches = stretches_of(batch, position, head);
+            if let Some((starts, read)) = head.starts.as_mut().zip(head.read.get(&0)) {
+                starts.note(batch, read.to, read.last);
+            }
             extend(&mut head.read, &stretches);
             head.first_place =
                 head.first_place.or(head.read.get(&0).filter(|it| it.from == 0).and_then(|it| it.first));
@@ -189,6 +196,7 @@ fn note_places(head: &Head, position: &mut Position) {
         let places =
             [(FIRST_PLACE, head.first_place), (LAST_PLACE, head.read.get(&0).and_then(|it| it.last))];
         position.offsets.extend(places.into_iter().filter_map(|(key, place)| Some((key, place?))));
+        head.starts.iter().for_each(|starts| starts.store(&mut position.offsets));
     }
 }
 

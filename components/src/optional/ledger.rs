@@ -1,6 +1,6 @@
-//! What a `skip` query has read and missed of one spout. It is the query's position in each checkpoint.
+//! What a query has read and missed of one spout. It is part of the query's position in each checkpoint.
 //!
-//! A gap is whatever lies between where the query stands and where the tap goes on. So a full tap, a restart and a
+//! For `skip`, a gap is whatever lies between where the query stands and where the tap goes on. So a full tap, a restart and a
 //! crash are all one case, and a gap is known for as long as both positions are stored.
 
 use std::collections::BTreeMap;
@@ -66,6 +66,16 @@ impl Ledger {
         (own.next, own.last) = (next(own.next), places.last().copied());
         self.closed.extend(own.open.take());
         self.records += places.len() as u64;
+    }
+
+    pub fn advance(&mut self, offsets: &BTreeMap<u32, u64>) {
+        offsets.iter().for_each(|(lane, next)| self.lanes.entry(*lane).or_default().next = *next);
+    }
+
+    /// Forgets the gaps that the log has taken.
+    pub fn note_logged(&mut self, logged: (u64, u64)) {
+        self.closed.drain(..self.closed.len().min(logged.0.saturating_sub(self.logged.0) as usize));
+        self.logged = logged;
     }
 
     pub fn open_gaps(&self) -> impl Iterator<Item = &Gap> {

@@ -1,11 +1,14 @@
 //! The input of optional queries. The primary's reader is their *lead*: a `skip` query gets its blocks through a
 //! tap, and a `catch_up` query reads the same source again behind it.
 
+mod books;
 mod catching_up;
+mod file_starts;
 mod gap_log;
 mod lead;
 mod ledger;
 mod partial;
+mod rereading;
 mod skipping;
 mod suspects;
 mod tap;
@@ -15,6 +18,7 @@ use std::sync::Arc;
 use orientstream_runtime::Reach;
 use orientstream_spec::{Coverage, Gap};
 
+pub use self::books::Books;
 pub use self::catching_up::CatchUp;
 pub use self::lead::Lead;
 pub use self::partial::{Marking, PARTIAL, WindowReach, marking_stage};
@@ -56,5 +60,9 @@ impl Reach for Intakes {
 
     fn gaps(&self) -> Vec<Gap> {
         self.each().flat_map(Reach::gaps).collect()
+    }
+
+    fn cut_off(&self) -> Vec<String> {
+        self.each().flat_map(Reach::cut_off).collect()
     }
 }

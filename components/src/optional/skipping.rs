@@ -1,6 +1,5 @@
 //! A `skip` query's spout, which takes the primary's blocks from a tap and accounts for all that it did not get.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,47 +9,31 @@ use orientstream_runtime::{
     Arrivals, Context, Cut, Failure, Inlet, Notify, Position, Reach, Read, SourceBlock, Spout,
 };
 use orientstream_spec::{Coverage, Gap};
-use parking_lot::Mutex;
 
-use super::gap_log::GapLog;
+use super::books::{Books, read_stored};
 use super::lead::{Head, Lead, places_of, runs};
 use super::ledger::{Lane, Ledger};
-use super::tap::{Partitions, Piece, Tap};
+use super::tap::{Partitions, Piece, Stretches, Tap};
 use crate::places::{Origin, Places, offset_of, raw_block};
 
-/// Its locks are taken in the order lead, log, ledger, and the log's never with the lead's.
 pub struct Skip {
     pub lead: Arc<Lead>,
     tap: usize,
     spout: String,
     places: Places,
-    log_path: Option<PathBuf>,
-    log: Mutex<GapLog>,
-    /// `None` until it has opened.
-    ledger: Mutex<Option<Ledger>>,
+    books: Books,
 }
 
 impl Skip {
-    pub fn new(lead: Arc<Lead>, spout: String, places: Places, log_path: Option<PathBuf>, tap: Tap) -> Self {
-        Self {
-            tap: lead.add_tap(tap),
-            lead,
-            spout,
-            places,
-            log_path,
-            log: Mutex::default(),
-            ledger: Mutex::default(),
-        }
+    pub fn new(lead: Arc<Lead>, spout: String, places: Places, books: Books, tap: Tap) -> Self {
+        Self { tap: lead.add_tap(tap), lead, spout, places, books }
     }
 
     pub fn open(self: Arc<Self>, context: &Context) -> Result<Box<dyn Spout>, Failure> {
         let stored = context.keeping.as_ref().and_then(|keeping| keeping.take_resumed()?.position.detail);
-        let stored: Option<Ledger> = stored.map(serde_json::from_value).transpose().map_err(unreadable)?;
-        let log = GapLog::open(self.log_path.clone(), stored.as_ref().map_or((0, 0), |ledger| ledger.logged));
-        let logged = log.logged;
-        *self.log.lock() = log;
+        let stored: Option<Ledger> = read_stored(stored)?;
+        let mut ledger = self.books.open(stored.clone().unwrap_or_default());
         let head = self.lead.head.lock();
-        let mut ledger = Ledger { logged, ..stored.clone().unwrap_or_default() };
         for (lane, read) in &head.read {
             let own = ledger.lanes.entry(*lane).or_default();
             if stored.is_none() && !head.is_resumed {
@@ -62,7 +45,7 @@ impl Skip {
         // A gap that ended the last run may not have reached the windows.
         let open = ledger.lanes.iter().filter(|(_, own)| own.open.is_some());
         let unannounced = open.map(|(lane, _)| origin(&head.partitions, *lane)).collect();
-        *self.ledger.lock() = Some(ledger);
+        self.books.begin(ledger);
         let partitions =
             head.partitions.clone().map(|all| all.into_iter().map(|(it, _)| (it, false)).collect());
         drop(head);
@@ -72,13 +55,17 @@ impl Skip {
 
     /// Whether it has missed any record so far, in any run.
     pub fn has_gaps(&self) -> bool {
-        self.ledger.lock().as_ref().is_some_and(|ledger| ledger.missed > 0)
+        self.books.ledger.lock().as_ref().is_some_and(|ledger| ledger.missed > 0)
     }
 
     /// Moves `ledger` past what the tap has let go, and returns the partitions in which that was a gap.
     fn pass(&self, head: &Head, ledger: &mut Ledger) -> Vec<Option<u64>> {
+        self.pass_over(&head.taps[self.tap].passed, head, ledger)
+    }
+
+    fn pass_over(&self, stretches: &Stretches, head: &Head, ledger: &mut Ledger) -> Vec<Option<u64>> {
         let mut missed = Vec::new();
-        for (lane, passed) in &head.taps[self.tap].passed {
+        for (lane, passed) in stretches {
             let origin = origin(&head.partitions, *lane);
             let place = |own: &Lane| match origin {
                 Some(origin) => Some(Origin::numbered(origin).at(own.next)),
@@ -93,15 +80,20 @@ impl Skip {
     }
 
     fn position(&self) -> Position {
-        let ledger = self.ledger.lock();
+        let ledger = self.books.ledger.lock();
         let offsets = ledger.iter().flat_map(|it| &it.lanes).map(|(lane, own)| (*lane, own.next)).collect();
         Position { offsets, detail: ledger.as_ref().and_then(|ledger| serde_json::to_value(ledger).ok()) }
     }
 
     /// The ledger with the gap that is growing in the tap, and the numbers that are still to be had.
     fn outlook(&self) -> (Ledger, u64) {
+        if let Some(settled) = self.books.settled() {
+            return (settled, 0);
+        }
         let head = self.lead.head.lock();
-        let Some(mut ledger) = self.ledger.lock().clone() else { return (Ledger::default(), head.arrived()) };
+        let Some(mut ledger) = self.books.ledger.lock().clone() else {
+            return (Ledger::default(), head.arrived());
+        };
         // Otherwise all that lies before the tap is the rest of the piece in hand.
         if head.taps[self.tap].passed.values().any(|passed| passed.records > 0) {
             self.pass(&head, &mut ledger);
@@ -113,10 +105,6 @@ impl Skip {
 
 fn origin(partitions: &Partitions, lane: u32) -> Option<u64> {
     Some(partitions.as_ref()?.get(lane as usize)?.0)
-}
-
-fn unreadable(error: serde_json::Error) -> Failure {
-    Failure::lasting(format!("its stored position cannot be read: {error}"))
 }
 
 impl Reach for Skip {
@@ -132,12 +120,18 @@ impl Reach for Skip {
     fn is_level(&self) -> bool {
         let head = self.lead.head.lock();
         let is_level = |ledger: &Ledger| head.ahead_of(|lane| Some(ledger.lanes.get(&lane)?.next)) == 0;
-        self.ledger.lock().as_ref().is_some_and(is_level)
+        self.books.ledger.lock().as_ref().is_some_and(is_level)
     }
 
     fn gaps(&self) -> Vec<Gap> {
-        let (ledger, _) = self.outlook();
-        self.log.lock().recent.iter().chain(&ledger.closed).chain(ledger.open_gaps()).cloned().collect()
+        self.books.gaps(&self.outlook().0)
+    }
+
+    fn cut_off(&self) -> Vec<String> {
+        self.books.cut_off(|ledger| {
+            let head = self.lead.head.lock();
+            self.pass_over(&head.read, &head, ledger);
+        })
     }
 }
 
@@ -157,7 +151,7 @@ impl Skipping {
         let skip = &*self.skip;
         let mut head = skip.lead.wait(cut.stop, |head| !head.taps[skip.tap].is_empty());
         head.taps[skip.tap].let_go_of_stale(Instant::now());
-        let mut ledger = skip.ledger.lock();
+        let mut ledger = skip.books.ledger.lock();
         let ledger = ledger.get_or_insert_default();
         self.missed.extend(skip.pass(&head, ledger));
         let Some(piece) = head.taps[skip.tap].take() else {
@@ -177,7 +171,7 @@ impl Skipping {
 
     fn cut_block(&mut self, piece: Arc<Piece>, rows: RecordBatch, most: usize) -> SourceBlock {
         let batch = rows.slice(0, most.min(rows.num_rows()));
-        let mut guard = self.skip.ledger.lock();
+        let mut guard = self.skip.books.ledger.lock();
         let ledger = guard.get_or_insert_default();
         for (lane, run) in runs(places_of(&batch), &piece.partitions) {
             ledger.read(lane, run, |next| match piece.partitions {
@@ -236,7 +230,7 @@ impl Spout for Skipping {
     fn remainder(&mut self) -> Result<Option<SourceBlock>, Failure> {
         let mut head = self.skip.lead.head.lock();
         head.taps[self.skip.tap].let_go(0);
-        let missed = self.skip.pass(&head, self.skip.ledger.lock().get_or_insert_default());
+        let missed = self.skip.pass(&head, self.skip.books.ledger.lock().get_or_insert_default());
         drop(head);
         Ok((!missed.is_empty()).then(|| self.empty_block()))
     }
@@ -268,13 +262,6 @@ impl Inlet for Committed {
 
     fn commit(&self, position: &Position, last: bool) {
         let Some(Ok(committed)) = position.detail.clone().map(serde_json::from_value) else { return };
-        let mut log = self.skip.log.lock();
-        let messages = log.commit(&committed, last);
-        if let Some(ledger) = &mut *self.skip.ledger.lock() {
-            ledger.closed.drain(..(log.logged.0 - ledger.logged.0) as usize);
-            ledger.logged = log.logged;
-        }
-        drop(log);
-        messages.iter().for_each(|message| (self.notify)(message));
+        self.skip.books.commit(committed, last).iter().for_each(|message| (self.notify)(message));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use orientstream_runtime::{Facet, Failure, OptionalPlan, Plan, StateLocation};
+use orientstream_runtime::{Body, Facet, Failure, Operator, OptionalPlan, Plan, StateLocation};
 use orientstream_spec::OptionalMode;
 use orientstream_spec::manifest::{Component, Manifest, Placed, Problems, Section};
 
@@ -13,7 +13,7 @@ use super::explain::Explanation;
 use super::graph::Graph;
 use super::region::Region;
 use super::{Checkpoints, Planner, Rejected};
-use crate::optional::{CatchUp, Intake, Intakes, Lead, Skip, Tap};
+use crate::optional::{Books, CatchUp, Intake, Intakes, Lead, Skip, Tap};
 use crate::places::Places;
 
 /// What a `skip` query's tap may hold of each spout.
@@ -167,34 +167,31 @@ impl Planner {
         let bytes =
             (self.limits().memory_bytes / TAP_SHARE_OF_MEMORY).clamp(TAP_BYTES.0, TAP_BYTES.1) as usize;
         let wait = Duration::from_secs_f64(self.manifest.policy.slo().latency_seconds).max(SHORTEST_TAP_WAIT);
-        let intake = |spout: &String| match (query.mode, leads.get(spout).cloned()) {
-            (OptionalMode::Skip, Some(lead)) => {
-                let log = state
-                    .as_ref()
-                    .and_then(|state| Some(state.folder()?.join(format!("gaps-{spout}.jsonl"))));
-                Intake::Skip(Arc::new(Skip::new(
-                    lead,
-                    spout.clone(),
-                    places.clone(),
-                    log,
-                    Tap::new(bytes, wait),
-                )))
+        let intake = |spout: &String| {
+            let log = state.as_ref().and_then(|it| Some(it.folder()?.join(format!("gaps-{spout}.jsonl"))));
+            let (id, places, books) = (spout.clone(), places.clone(), Books::new(log));
+            match (query.mode, leads.get(spout).cloned()) {
+                (OptionalMode::Skip, Some(lead)) => {
+                    Intake::Skip(Arc::new(Skip::new(lead, id, places, books, Tap::new(bytes, wait))))
+                }
+                (_, lead) => Intake::CatchUp(Arc::new(CatchUp::new(lead, id, places, books))),
             }
-            (_, lead) => Intake::CatchUp(Arc::new(CatchUp::new(lead))),
         };
         self.spouts(query).map(|spout| (spout.clone(), intake(spout))).collect()
     }
 
     fn build_optional(&self, graph: Graph, mode: OptionalMode, lead_places: &Places) -> Plan {
-        if mode == OptionalMode::CatchUp {
-            return self.build(graph, &Places::masking(self.manifest.secrets.clone()));
-        }
-        // Its records have the primary's places, whose names the primary stores.
-        let mut plan = Plan { shared_state: None, ..self.build(graph, lead_places) };
+        let mut plan = match mode {
+            OptionalMode::CatchUp => self.build(graph, &Places::masking(self.manifest.secrets.clone())),
+            // Its records have the primary's places, whose names the primary stores.
+            OptionalMode::Skip => Plan { shared_state: None, ..self.build(graph, lead_places) },
+        };
         // State with gaps must not pass for exact after an edit.
-        let facet = Facet { name: "`optional`".to_owned(), value: mode.name().to_owned() };
-        let states = plan.operators.iter_mut().filter_map(|operator| operator.state.as_mut());
-        states.for_each(|state| state.facets.push(facet.clone()));
+        for Operator { body, state, .. } in &mut plan.operators {
+            let name = if matches!(body, Body::Sink(_)) { "`optional`" } else { "sink's `optional`" };
+            let facet = Facet { name: name.to_owned(), value: mode.name().to_owned() };
+            state.iter_mut().for_each(|state| state.facets.push(facet.clone()));
+        }
         plan
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orientstream_spec::manifest::Section;
+use orientstream_spec::manifest::{Problems, Section, Setting};
 use parking_lot::Mutex;
 
 use super::graph::{Graph, Planned};
@@ -66,16 +66,20 @@ impl Site<'_> {
     /// its blocks are decoded.
     pub fn linked(&self, mut reader: Stage, mut layouts: Layouts) -> (Stage, Layouts) {
         let (region, id) = (&self.graph.region, &self.component.id.value);
-        let reads_once = reader.traits.reads_once;
+        let follow = self.component.node.get("follow");
+        let follows = follow.and_then(|node| bool::read(node, "follow", &mut Problems::default()));
+        let kind = (reader.traits.reads_once, follows == Some(true));
         reader.work = match (reader.work, region.leads.get(id).cloned(), region.intakes.get(id).cloned()) {
             (Work::Reader(open), Some(lead), _) => {
                 lead.layouts.get_or_init(|| layouts.clone());
                 Work::Reader(Box::new(move |opening| {
-                    lead.open(opening.context.keeping.as_ref(), reads_once, || open(opening))
+                    lead.open(opening.context.keeping.as_ref(), kind, || open(opening))
                 }))
             }
             (Work::Reader(open), _, Some(Intake::CatchUp(catch_up))) => {
-                Work::Reader(Box::new(move |opening| Ok(catch_up.wrap(open(opening)?))))
+                Work::Reader(Box::new(move |opening| {
+                    catch_up.open(opening.context, opening.places.clone(), || open(opening))
+                }))
             }
             (_, _, Some(Intake::Skip(skip))) => {
                 layouts = skip.lead.layouts.get().cloned().unwrap_or(layouts);

@@ -9,6 +9,7 @@ use parking_lot::MutexGuard;
 
 use super::block::{Age, Order};
 use super::node::Marker;
+use super::task::Tally;
 use super::{Engine, State};
 use crate::checkpoint::{Keeper, Snapshot};
 use crate::{Changes, Ending, Failure, Position, SharedState, Visible};
@@ -26,6 +27,8 @@ pub struct Barriers {
     pub saved: Vec<(usize, Changes)>,
     /// What sinks have had since the last commit.
     pub delivered: Vec<(Order, Visible, Age)>,
+    /// The rows of those that wait for a commit.
+    pub held_rows: Vec<(Order, u64)>,
     /// Each source's position at the last commit.
     pub positions: Vec<Position>,
     pub period: CheckpointSample,
@@ -54,8 +57,9 @@ impl Barriers {
 }
 
 impl State {
-    /// Notes what a sink has made of the records of `ages`, in a turn that began at `order`.
-    pub(super) fn note_delivered(&mut self, node: usize, order: Order, ages: &[Age], now: Instant) {
+    /// Notes what a sink has made of its records, in a turn that began at `order`.
+    pub(super) fn note_delivered(&mut self, node: usize, order: Order, tally: &Tally, now: Instant) {
+        let ages = &tally.delivered;
         match self.flow.nodes[node].traits.visible {
             Visible::AtOnce => {
                 ages.iter().for_each(|age| self.latencies.record(*age, now));
@@ -71,7 +75,13 @@ impl State {
                     }
                 }
             }
-            visible => self.barriers.delivered.extend(ages.iter().map(|age| (order, visible, *age))),
+            visible => {
+                self.barriers.delivered.extend(ages.iter().map(|age| (order, visible, *age)));
+                let rows = (tally.records as u64).saturating_sub(tally.output.dead_letters);
+                self.barriers
+                    .held_rows
+                    .extend((rows > 0 && self.barriers.are_stored).then_some((order, rows)));
+            }
         }
     }
 
@@ -187,6 +197,7 @@ impl Engine {
             let (now, State { barriers, latencies, flow, .. }) = (Instant::now(), &mut **state);
             let committed = barriers.delivered.extract_if(.., |(at, ..)| *at <= order);
             committed.filter(|it| it.1 != Visible::AtOnce).for_each(|(_, _, age)| latencies.record(age, now));
+            barriers.held_rows.retain(|(at, _)| *at > order);
             barriers.period.completed += 1;
             barriers.period.longest_seconds =
                 barriers.period.longest_seconds.max((now - began).as_secs_f64());

@@ -55,9 +55,11 @@ impl Engine {
         let (failure, positions, redeploys) =
             (state.failure.clone(), state.barriers.positions.clone(), state.redeploys.clone());
         let outgrown = state.outgrown.take().filter(|_| !state.all_exhausted);
+        let never_shown: u64 = state.barriers.held_rows.iter().map(|(_, rows)| rows).sum();
         drop(state);
-        if failure.is_none() {
-            commit(&sampler, &positions, true);
+        // An optional query that is cut off reports what it had committed.
+        if failure.is_none() || self.part.is_optional() {
+            commit(&sampler, &positions, failure.is_none());
         }
         drop(leftovers);
         match (self.regions(), &failure) {
@@ -68,6 +70,9 @@ impl Engine {
         self.state.lock().sampling = false;
         self.changed.notify_all();
         let mut outcome = Outcome { failure: failure.or(outgrown), redeploys, ..sampler.outcome() };
+        if self.part.is_optional() {
+            outcome.records_out = outcome.records_out.saturating_sub(never_shown);
+        }
         self.regions().inspect(|regions| regions.add_to(&mut outcome));
         outcome
     }

@@ -39,7 +39,7 @@ use self::pool::{Pool, PoolKind};
 use self::reader::Source;
 pub use self::sharing::{Part, Slots, Usage};
 pub use self::task::guarded;
-use crate::{CheckpointId, Ending, Failure, Stop};
+use crate::{CheckpointId, Ending, Failure, Stalls, Stop};
 
 /// The most recent redeploys that a run remembers.
 const REDEPLOYS_KEPT: usize = 10_000;
@@ -55,6 +55,7 @@ pub struct Engine {
     redeploying: Mutex<()>,
     stop_reading: Stop,
     abort: Stop,
+    stalls: Stalls,
     /// For each pool.
     work_ready: [Condvar; 2],
     /// For each source.

@@ -109,7 +109,7 @@ impl Engine {
             }
             let (now, node) = (Instant::now(), task.node);
             if task.is_sink && tally.failure.is_none() {
-                state.note_delivered(node, task.order, &tally.delivered, now);
+                state.note_delivered(node, task.order, &tally, now);
             }
             state.barriers.saved.extend(tally.saved.take().map(|changes| (node, changes)));
             // A timer can make output although nothing is read.

@@ -138,8 +138,11 @@ impl Engine {
         }
         state.sources[source].waiting_for_room = false;
         state.flow.nodes[node].executors[0].unblock(Instant::now());
-        let gathering =
-            state.jobs.as_ref().filter(|_| !bulk).and_then(|jobs| state.room_in_jobs(jobs, source));
+        let gathering = state
+            .jobs
+            .as_ref()
+            .filter(|_| !bulk && !state.is_only_tapped(source))
+            .and_then(|jobs| state.room_in_jobs(jobs, source));
         let on_beat = |(interval, records, bytes)| {
             (state.sources[source].until_next_cut(interval, Instant::now()), records, bytes)
         };

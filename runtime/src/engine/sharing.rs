@@ -114,11 +114,17 @@ impl Engine {
         if let Part::Primary(regions) = &self.part { Some(regions) } else { None }
     }
 
+    /// An optional task that waits out an outage leaves its slot to other queries.
+    fn tasks_in_slots(&self, state: &State) -> Tasks {
+        let (tasks, stalled) = (state.tasks(), if self.part.is_optional() { self.stalls.count() } else { 0 });
+        Tasks { waiting: tasks.waiting.saturating_sub(stalled), ..tasks }
+    }
+
     pub(super) fn grant(&self, state: &mut State) -> Grant<'_> {
         let Part::Optional { slots, priority, .. } = &self.part else {
             return Grant { room: Room::UNLIMITED, table: None };
         };
-        let (mut table, tasks) = (slots.table.lock(), state.tasks());
+        let (mut table, tasks) = (slots.table.lock(), self.tasks_in_slots(state));
         let before = std::mem::replace(&mut table.demands[*priority].tasks, tasks);
         let others_want = |(other, demand): (usize, &Demand)| other != *priority && demand.wants_more;
         if tasks.all() < before.all() && table.demands.iter().enumerate().any(others_want) {
@@ -140,7 +146,7 @@ impl Engine {
 
     /// Tells the other engines what a dispatch has left running.
     pub(super) fn publish_demand(&self, state: &mut State, Grant { room, table }: Grant) {
-        let tasks = state.tasks();
+        let tasks = self.tasks_in_slots(state);
         match (&self.part, table) {
             (Part::Primary(regions), _) => {
                 let (slots, mut freed) = (&regions.slots, false);

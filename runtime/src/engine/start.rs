@@ -58,6 +58,7 @@ impl Engine {
             abort: if let Part::Optional { abort, .. } = &part { abort.clone() } else { Stop::default() },
             notify,
             progress: Arc::default(),
+            stalls: Default::default(),
             keeping: None,
         };
         let recovered = stored.map(|(store, resume)| Recovered::of(store, &mut plan, resume, &context));
@@ -142,6 +143,7 @@ impl Engine {
             stop_reading: Stop::default(),
             abort: context.abort,
             progress: context.progress,
+            stalls: context.stalls,
             work_ready: Default::default(),
             room: spouts.iter().map(|_| Default::default()).collect(),
             alarm: Default::default(),

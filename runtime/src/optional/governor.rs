@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use orientstream_spec::admission::{Admission, Demand};
 use orientstream_spec::manifest::BlockInterval;
 
-use super::Regions;
+use super::{Region, Regions};
 use crate::Ending;
 use crate::engine::Engine;
 
@@ -27,10 +27,13 @@ impl Regions {
             }
             let stopping = self.stopping.lock().filter(|_| self.are_alone());
             if let Some(ending) = stopping {
-                let is_overdue = now - *stopping_since.get_or_insert(now) >= self.grace;
+                let waited = now - *stopping_since.get_or_insert(now);
                 // Draining makes windows final, which they must not be while some of their records are unread.
-                let must_stop = is_overdue && ending == Ending::Stopped;
+                let must_stop = waited >= self.grace && ending == Ending::Stopped;
                 self.all.iter().for_each(|region| region.stop_if_level(ending, must_stop));
+                if must_stop && waited >= 2 * self.grace {
+                    self.all.iter().for_each(Region::cut_off);
+                }
             }
             self.all.iter().filter_map(|region| region.engine()).for_each(|engine| engine.offer_slots());
             std::thread::park_timeout(next_tick.saturating_duration_since(Instant::now()));

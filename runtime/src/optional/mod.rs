@@ -43,6 +43,10 @@ pub trait Reach: Send + Sync {
 
     /// The latest, oldest first.
     fn gaps(&self) -> Vec<Gap>;
+
+    /// The query has ended without finishing what it had read, so only what it committed counts from now on.
+    /// Returns what to tell the user. It may write to the log of gaps.
+    fn cut_off(&self) -> Vec<String>;
 }
 
 /// How an optional query ended.
@@ -63,7 +67,7 @@ pub struct Regions {
     /// In order of priority.
     all: Vec<Region>,
     blocks: Blocks,
-    /// How long a stop waits for a query to get level with the primary.
+    /// How long a stop waits for a query to get level with the primary, and then again for it to finish.
     grace: Duration,
     stopping: Mutex<Option<Ending>>,
     primary_has_ended: AtomicBool,

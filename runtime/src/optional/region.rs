@@ -37,6 +37,8 @@ struct Life {
     leaving: bool,
     /// It was ended from outside, so its own failure is no news.
     aborted: Option<Failure>,
+    /// A stop could wait for it no longer, which is no failure.
+    is_cut_off: bool,
     ended: bool,
     restarts: u32,
     totals: Outcome,
@@ -70,6 +72,14 @@ impl Region {
             life.totals.dead_letters += outcome.dead_letters;
             life.totals.late_records += outcome.late_records;
             let Some(failure) = outcome.failure else { break None };
+            if life.is_cut_off {
+                drop(life);
+                (self.notify)(
+                    "the stop cannot wait for it to finish what it has read, so that counts as unread",
+                );
+                self.reach.cut_off().iter().for_each(|message| (self.notify)(message));
+                break None;
+            }
             if life.leaving || failure.is_lasting() || stored.is_none() {
                 break Some(failure);
             }
@@ -151,12 +161,19 @@ impl Region {
                 engine.stop(ending);
             }
             None if regardless => {
-                life.leaving = true;
+                (life.leaving, life.is_cut_off) = (true, true);
                 life.abort.request();
                 self.changed.notify_all();
             }
             _ => {}
         }
+    }
+
+    /// Ends one that is stopping, without its last checkpoint.
+    pub fn cut_off(&self) {
+        let mut life = self.life.lock();
+        life.is_cut_off = true;
+        life.engine.iter().for_each(|engine| engine.abort());
     }
 
     pub fn abort(&self, failure: &Failure) {

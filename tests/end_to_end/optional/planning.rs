@@ -1,7 +1,7 @@
 use orientstream_spec::Tunable;
 use serde_json::{Value, json};
 
-use super::{FIELDS, Gate, RUN, gate_bolt, numbers, records};
+use super::{FIELDS, Gate, RESUME, RUN, gate_bolt, numbers, records};
 use crate::support::{Scratch, in_process, integers, wait_until};
 
 fn manifest(path: &str, sinks: &str) -> String {
@@ -110,4 +110,21 @@ fn a_window_can_follow_a_lookup() {
     scratch.manifest(&manifest.replace("bolts: {sums: {type: window, from: in,", &lookup));
     scratch.run(&RUN).succeeds();
     assert_eq!(integers(&scratch.rows("out.jsonl"), "line"), [(0..60).sum::<i64>(), (60..120).sum()]);
+}
+
+#[test]
+fn a_change_of_mode_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("in.jsonl", records(0..10, -1, 0));
+    let sinks = |mode| {
+        format!("a: {{type: count, from: in}}, b: {{type: file, from: in, path: b, optional: {mode}}}")
+    };
+    scratch.manifest(&manifest("in.jsonl", &sinks("catch_up")));
+    scratch.run(&RESUME).succeeds();
+    scratch.manifest(&manifest("in.jsonl", &sinks("skip")));
+    scratch
+        .run(&RESUME)
+        .exits_with(2)
+        .says("`b`: its `optional` changed from `catch_up` to `skip`")
+        .says("`in`: its sink's `optional` changed from `catch_up` to `skip`");
 }

@@ -27,6 +27,7 @@ impl Publisher {
             abort: Stop::default(),
             notify,
             progress: Arc::default(),
+            stalls: Default::default(),
             keeping: None,
         };
         let outlet = Outlet::open(topic, &context)?;

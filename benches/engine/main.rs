@@ -38,6 +38,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("soak", soak::run),
     ("ibloc-cores", ibloc::on_cores),
     ("ibloc-slots", ibloc::on_slots),
+    ("optional", ibloc::example),
     ("low-load", ibloc::low_load),
     ("overload", overload::run),
     ("idle", idle::run),

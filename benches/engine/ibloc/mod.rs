@@ -1,9 +1,11 @@
 //! The iBLOC paper's four experiments, on the real runtime and a shortened clock.
 
 mod chart;
+mod example;
 mod low_load;
 mod trial;
 
+pub use self::example::run as example;
 pub use self::low_load::run as low_load;
 use self::trial::{Law, Load, Platform, Query, SLO, Trial};
 use crate::Scale;

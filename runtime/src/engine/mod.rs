@@ -22,6 +22,7 @@ mod sampler;
 mod sharing;
 mod start;
 mod task;
+mod turns;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

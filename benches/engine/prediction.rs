@@ -1,5 +1,7 @@
 //! The paper's tables of prediction errors, redone: profile each of its three workloads, then evaluate.
 
+use std::fs;
+use std::path::Path;
 use std::process::Stdio;
 
 use serde_json::Value;
@@ -30,7 +32,7 @@ spouts:
         vary: &["--vary=keys=1000,30000,300000,1000000", "--vary=size=2m,10m,60m"],
     },
     Workload {
-        name: "word count",
+        name: "word-count",
         shipped: include_str!("../../topologies/word-count.yaml"),
         start: "params: {output: '-', keys: 1000}
 spouts:
@@ -38,7 +40,7 @@ spouts:
         vary: &["--vary=keys=1000,100000,1000000,5000000"],
     },
     Workload {
-        name: "Q3",
+        name: "tpch-q3",
         shipped: include_str!("../../topologies/tpch-q3.yaml"),
         start: "params: {output: '-', before: 1995-03-15}
 spouts:
@@ -69,7 +71,12 @@ impl Workload {
         };
         let mut profile = scratch.command(&["profile", "manifest.yaml", "--state-dir=state"]);
         assert!(profile.args(self.vary).args(limits).stdout(Stdio::null()).status().unwrap().success());
-        let evaluated = scratch.run(&["evaluate", "--store=state", "--plots=plots", "--json"]).succeeds();
+        let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("prediction");
+        let samples = kept.join(format!("{}.csv", self.name));
+        fs::create_dir_all(&kept).unwrap();
+        fs::write(&samples, scratch.run(&["samples", "export", "--store=state"]).succeeds().stdout).unwrap();
+        let plots = format!("--plots={}", kept.join(self.name).display());
+        let evaluated = scratch.run(&["evaluate", samples.to_str().unwrap(), &plots, "--json"]).succeeds();
         serde_json::from_str(&evaluated.stdout).unwrap()
     }
 
@@ -107,20 +114,15 @@ impl Workload {
                     ));
                 }
             }
-            figures.push(figure(format!("{what} within its 90% interval"), &scores["coverage"], "%"));
+            let coverage = || figure(format!("{what} within its 90% interval"), &scores["coverage"], "%");
+            figures.extend([coverage().at_least(85.0), coverage().at_most(95.0)]);
         }
         for scores in all(&result["thresholds"]) {
             let name = scores["threshold"].as_str().unwrap();
             figures.push(figure(format!("{name}, trials that fail"), &scores["failing"], "%").at_least(25.0));
             figures.push(figure(format!("{name}, default is right"), &scores["default"], "%").at_least(96.0));
-            for method in ["blend", "paper"] {
-                for point in all(&result["learning_curves"][method]) {
-                    figures.push(figure(
-                        format!("{name}, {method} after {} trials", point["rows"]),
-                        &point[name],
-                        "%",
-                    ));
-                }
+            for rival in ["paper", "majority_class"] {
+                figures.push(figure(format!("{name}, {rival} is right"), &scores[rival], "%"));
             }
         }
         figures

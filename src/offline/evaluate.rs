@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::dataset::{Dataset, DatasetArguments, MethodName, Source};
 use super::holdout::{Errors, Folds, LearnerScore, Score};
-use super::model_file::write_whole;
 use super::numbers::rounded;
 use super::plot;
 use super::table::Remarks;
@@ -172,16 +171,12 @@ fn write_plots(folder: &Path, target: &str, evaluations: &[Evaluation]) -> Resul
     let curves = Vec::from_iter(evaluations.iter().map(|evaluation| {
         let points =
             evaluation.learning_curve.iter().map(|it| (it.rows as f64, it.errors.rae.unwrap_or(0.0)));
-        (evaluation.method.name(), points.collect())
+        (evaluation.method.name().to_owned(), points.collect())
     }));
     let first = &evaluations[0];
     let plots = [
         ("learning-curve.svg", plot::learning_curve(target, &curves)),
         ("predicted-against-true.svg", plot::against_true(target, first.method.name(), &first.outcomes)),
     ];
-    let write = |(name, svg): (&str, String)| {
-        let path = folder.join(name);
-        write_whole(&path, svg.as_bytes()).map(|()| path.display().to_string())
-    };
-    plots.into_iter().map(write).collect()
+    plot::write(folder, &plots)
 }

@@ -1,16 +1,23 @@
-//! Two plots as SVG.
+//! The plots of `evaluate`, as SVG.
+
+use std::path::Path;
 
 use orientstream_predictor::Interval;
 
+use super::model_file::write_whole;
 use super::numbers::rounded;
+use crate::exit::Exit;
 
 const WIDTH: f64 = 640.0;
 const HEIGHT: f64 = 520.0;
 /// Where the axes' least and most values are drawn.
 const ACROSS: (f64, f64) = (84.0, WIDTH - 32.0);
-const UP: (f64, f64) = (HEIGHT - 56.0, 72.0);
-/// Blue and orange, which colour-blind readers can tell apart.
-const COLOURS: [&str; 2] = ["#0072b2", "#d55e00"];
+const UP: (f64, f64) = (HEIGHT - 56.0, 88.0);
+/// Dark and light blue and orange, which colour-blind readers can tell apart.
+const COLOURS: [&str; 4] = ["#0072b2", "#d55e00", "#56b4e9", "#e69f00"];
+
+/// A name, and a value for each number of rows learned.
+pub type Series = (String, Vec<(f64, f64)>);
 
 #[derive(Clone, Copy)]
 struct Axis {
@@ -110,9 +117,9 @@ impl Plot {
     }
 
     fn legend(&mut self, series: usize, name: &str) {
-        let x = ACROSS.0 + 250.0 * series as f64;
-        self.dot((x + 5.0, 50.0), 5.0, COLOURS[series], 1.0);
-        self.text((x + 16.0, 54.5), "", name);
+        let (x, y) = (ACROSS.0 + 250.0 * (series % 2) as f64, 50.0 + 20.0 * (series / 2) as f64);
+        self.dot((x + 5.0, y), 5.0, COLOURS[series], 1.0);
+        self.text((x + 16.0, y + 4.5), "", name);
     }
 
     fn finish(self) -> String {
@@ -127,13 +134,24 @@ fn label(tick: f64) -> String {
     }
 }
 
-/// Each curve has a name, and points of rows learned and RAE.
-pub fn learning_curve(target: &str, curves: &[(&str, Vec<(f64, f64)>)]) -> String {
+pub fn learning_curve(target: &str, curves: &[Series]) -> String {
+    errors(&format!("Learning curve of {target}"), curves)
+}
+
+pub fn errors(title: &str, curves: &[Series]) -> String {
+    by_rows(title, "Relative absolute error on held-out rows", 0.0, curves)
+}
+
+pub fn accuracy(curves: &[Series]) -> String {
+    by_rows("Classifier accuracy", "Held-out rows classified rightly, in %", 100.0, curves)
+}
+
+/// The vertical axis reaches `best`.
+fn by_rows(title: &str, y_label: &str, best: f64, curves: &[Series]) -> String {
     let points = || curves.iter().flat_map(|(_, points)| points);
     let x = Axis::over(points().map(|point| point.0), 4.0);
-    let y = Axis::over(points().map(|point| point.1).chain([0.0]), f64::MAX);
-    let title = format!("Learning curve of {target}");
-    let mut plot = Plot::new(&title, (x, "Rows learned"), (y, "Relative absolute error on held-out rows"));
+    let y = Axis::over(points().map(|point| point.1).chain([best]), f64::MAX);
+    let mut plot = Plot::new(title, (x, "Rows learned"), (y, y_label));
     for (series, (name, points)) in curves.iter().enumerate() {
         plot.legend(series, name);
         plot.line(points, COLOURS[series], 2.0);
@@ -153,4 +171,13 @@ pub fn against_true(target: &str, method: &str, outcomes: &[(f64, Interval)]) ->
         own.for_each(|(truth, it)| plot.dot(plot.at((*truth, it.expected)), 2.5, COLOURS[series], 0.55));
     }
     plot.finish()
+}
+
+/// Each plot has a file name. Returns their paths.
+pub fn write(folder: &Path, plots: &[(&str, String)]) -> Result<Vec<String>, Exit> {
+    let write = |(name, svg): &(&str, String)| {
+        let path = folder.join(name);
+        write_whole(&path, svg.as_bytes()).map(|()| path.display().to_string())
+    };
+    plots.iter().map(write).collect()
 }

@@ -1,39 +1,21 @@
 //! `evaluate` on a topology's samples: every method beside the others, with whole configurations held out.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use orientstream_predictor::{Figure, Interval, Options, Threshold, TopologyModel, Trial};
+use orientstream_predictor::{Figure, Options, Threshold, TopologyModel, Trial};
 use serde::Serialize;
 use serde_json::json;
 
 use super::Samples;
-use super::scores::{FOLDS, between_configurations, expected, fit, folds, shuffled, straight_line};
+use super::curves::{Curve, write_plots};
+use super::fitted::{Fitted, Fold, LEAST_TO_LEARN, Row};
+use super::scores::{FOLDS, expected, fit, folds, shuffled, straight_line};
 use crate::exit::Exit;
 use crate::log::to_stdout;
 use crate::offline::dataset::MethodName::{self, Blend, Paper};
-use crate::offline::holdout::{Errors, share};
-use crate::offline::model_file::write_whole;
+use crate::offline::holdout::share;
 use crate::offline::numbers::rounded;
-use crate::offline::plot;
-
-const LEAST_TO_LEARN: usize = 8;
-
-struct Fold {
-    learned: Vec<Trial>,
-    held_out: Vec<Trial>,
-}
-
-/// One method's model of each fold.
-struct Fitted<'a>(Vec<(&'a Fold, TopologyModel)>);
-
-#[derive(Serialize)]
-struct Row {
-    name: String,
-    #[serde(flatten)]
-    errors: Errors,
-    /// RAE.
-    between_configurations: Option<f64>,
-}
 
 #[derive(Serialize)]
 struct FigureScore {
@@ -50,67 +32,6 @@ struct ThresholdScore {
     default: f64,
     paper: f64,
     majority_class: f64,
-}
-
-#[derive(Serialize)]
-struct CurvePoint {
-    rows: usize,
-    rae: Option<f64>,
-    meets_latency: f64,
-    meets_throughput: f64,
-}
-
-impl<'a> Fitted<'a> {
-    fn new(folds: &'a [Fold], options: Options, most: usize) -> Self {
-        Self(folds.iter().map(|it| (it, fit(options, &it.learned[..it.learned.len().min(most)]))).collect())
-    }
-
-    fn each<T>(&self, answer: impl Fn(&Fold, &TopologyModel, &Trial) -> T) -> Vec<(&'a Trial, T)> {
-        let trials =
-            self.0.iter().flat_map(|(fold, model)| fold.held_out.iter().map(move |it| (*fold, model, it)));
-        trials.map(|(fold, model, trial)| (trial, answer(fold, model, trial))).collect()
-    }
-
-    fn whole(&self, name: &str, figure: Figure) -> Row {
-        Row::of(name, figure, &self.each(|_, model, trial| expected(model, figure, trial)))
-    }
-
-    fn learners(&self, figure: Figure) -> Vec<Row> {
-        let votes = self.each(|_, model, trial| model.votes(figure, &trial.scenario));
-        let row = |name: &str| {
-            let own = votes.iter().filter_map(|(trial, all)| {
-                Some((*trial, all.iter().find(|it| it.learner == name)?.predicted))
-            });
-            Row::of(&format!("  {}", name.replace('_', " ")), figure, &Vec::from_iter(own))
-        };
-        votes[0].1.iter().map(|vote| row(vote.learner)).collect()
-    }
-
-    fn intervals(&self, figure: Figure) -> Vec<(f64, Interval)> {
-        let all = self.each(|_, model, trial| model.predict(figure, &trial.scenario));
-        all.into_iter().filter_map(|(trial, interval)| Some((figure.of(trial), interval?))).collect()
-    }
-
-    fn accuracy(&self, threshold: Threshold) -> f64 {
-        let said = self.each(|_, model, trial| model.meets(threshold, &trial.scenario));
-        share(said.into_iter().map(|(trial, meets)| meets == threshold.is_met(trial)))
-    }
-
-    fn point(&self, figure: Figure, most: usize) -> CurvePoint {
-        let rows = self.0.iter().map(|(fold, _)| fold.learned.len().min(most)).sum::<usize>() / self.0.len();
-        let [meets_latency, meets_throughput] = Threshold::ALL.map(|threshold| self.accuracy(threshold));
-        CurvePoint { rows, rae: self.whole("", figure).errors.rae, meets_latency, meets_throughput }
-    }
-}
-
-impl Row {
-    fn of(name: &str, figure: Figure, predicted: &[(&Trial, f64)]) -> Self {
-        Self {
-            name: name.to_owned(),
-            errors: Errors::of(predicted.iter().map(|(trial, value)| (figure.of(trial), *value))),
-            between_configurations: between_configurations(figure, predicted).and_then(|it| it.rae),
-        }
-    }
 }
 
 pub fn evaluate(samples: &Samples, seed: u64, plots: Option<&Path>, json: bool) -> Result<(), Exit> {
@@ -173,21 +94,11 @@ pub fn evaluate(samples: &Samples, seed: u64, plots: Option<&Path>, json: bool) 
 
     let (mut curves, mut written) = (Vec::new(), Vec::new());
     if let Some(folder) = plots {
-        let sizes = (0..).map(|step| LEAST_TO_LEARN << step).take_while(|size| 2 * size < trials.len());
-        for (method, whole) in [(Blend, &default), (Paper, &paper)] {
-            let points = sizes
-                .clone()
-                .map(|it| Fitted::new(&folds, method.options(seed), it).point(samples.target, it));
-            curves.push((
-                method.name(),
-                Vec::from_iter(points.chain([whole.point(samples.target, usize::MAX)])),
-            ));
-        }
+        curves = [Blend, Paper].map(|method| Curve::of(method, &folds, samples.target, seed)).into();
         written = write_plots(folder, samples.target, &curves, &default.intervals(samples.target))?;
     }
     if json {
-        let curves =
-            serde_json::Map::from_iter(curves.iter().map(|(name, it)| ((*name).to_owned(), json!(it))));
+        let curves = BTreeMap::from_iter(curves.iter().map(|it| (it.method.name(), &it.points)));
         let all = json!({"seed": seed, "table": samples.account(), "folds": folds.len(), "figures": figures,
             "thresholds": thresholds, "cpu_error_on_upper_half": upper_half, "outliers": outliers,
             "learning_curves": curves, "plots": written});
@@ -222,26 +133,6 @@ fn miss_on_upper_half(trials: &[Trial], options: Options) -> Option<f64> {
         .iter()
         .map(|trial| (expected(&model, Figure::Cores, trial) / trial.cores.max(1e-3) - 1.0).abs());
     Some(misses.sum::<f64>() / upper.len() as f64)
-}
-
-fn write_plots(
-    folder: &Path,
-    target: Figure,
-    curves: &[(&str, Vec<CurvePoint>)],
-    outcomes: &[(f64, Interval)],
-) -> Result<Vec<String>, Exit> {
-    let lines = curves.iter().map(|(name, points)| {
-        (*name, points.iter().map(|it| (it.rows as f64, it.rae.unwrap_or(0.0))).collect())
-    });
-    let plots = [
-        ("learning-curve.svg", plot::learning_curve(target.name(), &Vec::from_iter(lines))),
-        ("predicted-against-true.svg", plot::against_true(target.name(), Blend.name(), outcomes)),
-    ];
-    let paths = plots.map(|(name, svg)| (folder.join(name), svg));
-    paths
-        .iter()
-        .map(|(path, svg)| write_whole(path, svg.as_bytes()).map(|()| path.display().to_string()))
-        .collect()
 }
 
 fn percent(share: f64) -> String {

@@ -1,7 +1,9 @@
 //! The offline commands on a topology's own samples.
 
 mod csv;
+mod curves;
 mod evaluate;
+mod fitted;
 mod models;
 mod predict;
 mod samples;

@@ -95,7 +95,16 @@ fn the_default_beats_its_baselines_on_held_out_configurations() {
         number(&throughput["default"]) > 0.95 && number(&throughput["majority_class"]) < 0.9,
         "{throughput}"
     );
-    assert!(scratch.read("plots/learning-curve.svg").contains("<svg"));
+    let curve = result["learning_curves"]["blend"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(curve.iter().map(|it| number(&it["rows"]))), [8.0, 16.0, 32.0, 52.0]);
+    assert_eq!(curve[3]["meets_throughput"], throughput["default"]);
+    for (name, label) in [
+        ("learning-curve", "paper"),
+        ("classifiers", "blend, throughput"),
+        ("outliers", "paper, outliers learned"),
+    ] {
+        assert!(scratch.read(&format!("plots/{name}.svg")).contains(label), "{name}");
+    }
 }
 
 #[test]

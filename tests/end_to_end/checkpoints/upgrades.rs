@@ -42,7 +42,8 @@ fn a_changed_aggregate_is_named_and_goes_on_only_when_told_to_drop_its_state() {
     scratch.edit(&[("count(*)", "sum(2)")]);
     scratch.resume(&[]).exits_with(2).says("`counts`: its ").says("pass `--drop-state counts`");
     scratch.resume(&["--drop-state", "in"]).exits_with(2).says("`counts`: its ");
-    scratch.resume(&["--drop-state", "cuonts"]).exits_with(2).says("names `cuonts`");
+    scratch.resume(&["--drop-state", "cuonts"]).exits_with(2).says("pass `--drop-state counts`");
+    scratch.resume(&["--drop-state=counts", "--drop-state=cuonts"]).exits_with(2).says("names `cuonts`");
     assert_eq!(scratch.read("out.jsonl"), before);
 
     scratch.resume(&["--drop-state", "counts"]).succeeds().says("`counts`: its state is dropped");

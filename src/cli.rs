@@ -9,11 +9,15 @@ use orientstream_runtime::StateLocation;
 use orientstream_spec::TuningMode;
 use orientstream_spec::manifest::{Node, Place, Problems, Setting};
 
+use crate::brakes::{AnswerArguments, HoldArguments, RecommendationsArguments};
 use crate::demo::Part;
 use crate::generate::GenerateArguments;
-use crate::offline::{EvaluateArguments, ModelsCommand, PredictArguments, SamplesCommand, TrainArguments};
+use crate::offline::{
+    EvaluateArguments, ModelsCommand, PredictArguments, SamplesCommand, StoreArguments, TrainArguments,
+};
 use crate::profile::ProfileArguments;
 use crate::savepoint::SavepointCommand;
+use crate::simulate::SimulateArguments;
 
 /// A stream processor that sizes itself.
 #[derive(Parser)]
@@ -39,6 +43,18 @@ pub enum Command {
     /// Take, list or delete named copies of a topology's state
     #[command(subcommand)]
     Savepoint(SavepointCommand),
+    /// Show the change that a sidecar recommends, or its earlier decisions and their reasons
+    Recommendations(RecommendationsArguments),
+    /// Have a running sidecar carry out its recommendation
+    Approve(AnswerArguments),
+    /// Turn a recommendation down
+    Reject(AnswerArguments),
+    /// Keep a sidecar from changing anything for a time
+    Hold(HoldArguments),
+    /// Undo a running sidecar's last change, and hold it for ten minutes
+    Rollback(StoreArguments),
+    /// Replay a recorded load against the sidecar, on a simulated machine or cluster
+    Simulate(SimulateArguments),
     /// Measure a topology at many rates and in many configurations, without touching its sinks
     Profile(ProfileArguments),
     #[command(hide = true)]

@@ -21,6 +21,11 @@ const MIGRATIONS: &[Migration] = &[
         description: "trials and models",
         sql: include_str!("../migrations/sqlite/0002_trials_and_models.sql"),
     },
+    Migration {
+        version: 3,
+        description: "brakes",
+        sql: include_str!("../migrations/sqlite/0003_brakes.sql"),
+    },
 ];
 pub const DATABASE: &str = "sidecar.db";
 const SQLITE_BUSY: &str = "database is locked";

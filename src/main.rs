@@ -1,7 +1,9 @@
 //! The `orientstream` command.
 
+mod brakes;
 mod check;
 mod cli;
+mod decisions;
 mod demo;
 mod exit;
 mod generate;
@@ -12,12 +14,14 @@ mod profile;
 mod report;
 mod run;
 mod savepoint;
+mod simulate;
 mod stopping;
 mod supervised;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use orientstream_sidecar::Order;
 
 use crate::cli::{Cli, Command};
 
@@ -29,6 +33,12 @@ fn main() -> ExitCode {
         Command::Validate(manifest) => check::validate(&manifest, json),
         Command::Explain(manifest) => check::explain(&manifest, json),
         Command::Savepoint(command) => savepoint::savepoint(&command, json),
+        Command::Recommendations(arguments) => brakes::recommendations(&arguments, json),
+        Command::Approve(answer) => brakes::give(Order::Approve(answer.id), &answer.store, json),
+        Command::Reject(answer) => brakes::give(Order::Reject(answer.id), &answer.store, json),
+        Command::Hold(arguments) => brakes::hold(&arguments, json),
+        Command::Rollback(store) => brakes::give(Order::Rollback, &store, json),
+        Command::Simulate(arguments) => simulate::simulate(&arguments, json),
         Command::Profile(arguments) => profile::profile(&arguments, json),
         Command::ProfileTrial => profile::run_trial(),
         Command::Samples(command) => offline::samples(&command, json),

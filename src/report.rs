@@ -15,6 +15,8 @@ const LONGEST_TIMELINE: usize = 3600;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Report {
     pub failure: Option<String>,
+    /// It comes from `simulate`.
+    pub simulated: bool,
     pub records_in: u64,
     pub records_out: u64,
     pub dead_letters: u64,
@@ -55,6 +57,8 @@ pub struct LatencyMs {
 pub struct Means {
     pub cores: f64,
     pub memory_bytes: f64,
+    /// What is resident, and what would fill the queues.
+    pub reserved_bytes: f64,
     pub threads: f64,
     pub executors: f64,
 }
@@ -64,7 +68,7 @@ pub struct Means {
 pub struct Cost {
     /// From the mean CPU and memory.
     pub used: f64,
-    /// From the mean threads and the peak memory.
+    /// From the mean threads and reserved memory.
     pub reserved: f64,
 }
 
@@ -79,6 +83,7 @@ pub struct Moment {
     optional_tasks: u64,
     /// `None` where no optional query was offered a record.
     optional_coverage: Option<f64>,
+    workers: u32,
     threads: u32,
     parallelism: BTreeMap<String, u32>,
 }
@@ -129,8 +134,9 @@ impl Recorder {
             (&mut self.report, sample.period_seconds, &sample.configuration);
         report.mean.cores += seconds * sample.cores;
         report.mean.memory_bytes += seconds * sample.memory_bytes as f64;
-        report.mean.threads += seconds * f64::from(configuration.threads);
-        report.mean.executors += seconds * f64::from(configuration.executors());
+        report.mean.threads += seconds * f64::from(configuration.all_threads());
+        report.mean.reserved_bytes += seconds * self.topology.reserved_bytes(sample) as f64;
+        report.mean.executors += seconds * f64::from(configuration.workers * configuration.executors());
         if sample.latency.p99_ms > self.topology.slo.latency_seconds * 1e3 {
             report.seconds_outside_slo += seconds;
         }
@@ -144,6 +150,7 @@ impl Recorder {
                 block_interval_ms: sample.block_interval_ms(),
                 optional_tasks: sample.optional.iter().map(|query| query.tasks).sum(),
                 optional_coverage: OptionalSample::coverage(&sample.optional),
+                workers: configuration.workers,
                 threads: configuration.threads,
                 parallelism: configuration.parallelism.clone(),
             });
@@ -186,18 +193,19 @@ impl Recorder {
 
     pub fn finish(mut self, failure: Option<Failure>, secrets: &Secrets) -> Report {
         let (sums, seconds) = (&self.report.mean, self.sampled_seconds.max(1e-6));
-        let [cores, memory_bytes, threads, executors] =
-            [sums.cores, sums.memory_bytes, sums.threads, sums.executors].map(|sum| sum / seconds);
+        let [cores, memory_bytes, reserved_bytes, threads, executors] =
+            [sums.cores, sums.memory_bytes, sums.reserved_bytes, sums.threads, sums.executors]
+                .map(|sum| sum / seconds);
         self.report.restarts.iter_mut().for_each(|restart| restart.failure = secrets.mask(&restart.failure));
         for failure in self.report.optional.iter_mut().filter_map(|query| query.failure.as_mut()) {
             *failure = secrets.mask(failure);
         }
         Report {
             failure: failure.map(|failure| secrets.mask(&failure.to_string())),
-            mean: Means { cores, memory_bytes, threads, executors },
+            mean: Means { cores, memory_bytes, reserved_bytes, threads, executors },
             cost: Cost {
                 used: self.topology.cost_of(cores, memory_bytes),
-                reserved: self.topology.cost_of(threads, self.report.peak_memory_bytes as f64),
+                reserved: self.topology.cost_of(threads, reserved_bytes),
             },
             ..self.report
         }

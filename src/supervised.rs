@@ -154,7 +154,12 @@ impl Run<'_> {
         std::thread::scope(|scope| {
             if let Some(database) = database {
                 let (topology, on_event, warn) = (handle.clone(), &*supervision.on_event, &**warn);
-                scope.spawn(move || tune(topology, database, on_event, warn));
+                let named = std::thread::Builder::new().name("sidecar".into());
+                if let Err(error) =
+                    named.spawn_scoped(scope, move || tune(topology, database, on_event, warn))
+                {
+                    warn(&format!("the sidecar cannot start, so the topology runs as it is: {error}"));
+                }
             }
             if let Some(mut lessons) = lessons {
                 let mut sampled = handle.clone();
@@ -177,7 +182,7 @@ impl Run<'_> {
 }
 
 fn tune(mut topology: Handle, database: Store, on_event: &dyn Fn(&Event), warn: &dyn Fn(&str)) {
-    let run = || orientstream_sidecar::run(&mut topology, database, &mut |event| on_event(event));
+    let run = || orientstream_sidecar::run(&mut topology, Some(database), &mut |event| on_event(event));
     if catch_unwind(AssertUnwindSafe(run)).is_err() {
         warn("the sidecar has failed, so the topology runs on as it is. Please report this");
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use orientstream_datasets::Dataset;
+use orientstream_spec::Redeploy;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -24,7 +25,7 @@ const RECORDS: usize = 8900;
 #[derive(Deserialize)]
 struct Report {
     timeline: Vec<Second>,
-    redeploys: Vec<serde_json::Value>,
+    redeploys: Vec<Redeploy>,
 }
 
 #[derive(Deserialize)]
@@ -35,7 +36,7 @@ struct Second {
 }
 
 pub fn run(_: Scale) -> Vec<Figure> {
-    let Report { timeline, redeploys } = run_example();
+    let Report { timeline, redeploys } = run_example(|manifest| manifest, RECORDS);
     let between = |from, to| timeline.iter().filter(move |it| it.at_seconds > from && it.at_seconds <= to);
     let executors = |second: &Second| second.parallelism["owner"];
     let twice_needed = |rate: f64| 2.0 * (rate * SERVICE_TIME.as_secs_f64()).ceil();
@@ -54,6 +55,19 @@ pub fn run(_: Scale) -> Vec<Figure> {
     ]
 }
 
+/// The same from 100 a second, with nothing learned beforehand. It ends as the high step does.
+pub fn fourfold(_: Scale) -> Vec<Figure> {
+    let Report { timeline, redeploys } = run_example(|manifest| manifest.replace("30/s", "100/s"), 9000);
+    let after = || timeline.iter().filter(|it| it.at_seconds > RISE_AT + 0.5);
+    let last_late = after().rfind(|it| it.latency_p99_ms >= SLO_MS).map_or(RISE_AT, |it| it.at_seconds);
+    let needed = redeploys.iter().filter(|it| (RISE_AT..RISE_AT + 5.0).contains(&it.at_seconds));
+    vec![
+        Figure::new("p99 back under the SLO", last_late - RISE_AT, "s").at_most(5.0),
+        Figure::new("changes in the first 5 s", needed.count() as f64, "redeploys").at_most(2.0),
+        Figure::new("worst second's p99", after().map(|it| it.latency_p99_ms).fold(0.0, f64::max), "ms"),
+    ]
+}
+
 /// The time from which `holds` is true to the end, or infinity.
 fn holds_from<'a>(
     seconds: impl DoubleEndedIterator<Item = &'a Second>,
@@ -62,13 +76,14 @@ fn holds_from<'a>(
     seconds.rev().take_while(|second| holds(second)).last().map_or(f64::INFINITY, |second| second.at_seconds)
 }
 
-fn run_example() -> Report {
+fn run_example(edit: fn(String) -> String, records: usize) -> Report {
     let (scratch, service) = (Scratch::new(), Service::owners(SERVICE_TIME));
-    scratch.write("in.jsonl", generate(Dataset::Ids, 0, None, RECORDS));
-    let (manifest, service_url) = (example("lookup.yaml"), format!("--set=service={}", service.url()));
+    scratch.write("in.jsonl", generate(Dataset::Ids, 0, None, records));
+    scratch.write("lookup.yaml", edit(std::fs::read_to_string(example("lookup.yaml")).unwrap()));
+    let service_url = format!("--set=service={}", service.url());
     let files = ["--set=input=in.jsonl", "--set=output=out.jsonl", "--report=report.json"];
-    scratch.run(&[&["run", &manifest, &service_url], &files[..]].concat()).succeeds();
-    let expected = (0..RECORDS).map(|id| json!({"id": id, "owner": format!("owner-{id}")}));
+    scratch.run(&[&["run", "lookup.yaml", &service_url], &files[..]].concat()).succeeds();
+    let expected = (0..records).map(|id| json!({"id": id, "owner": format!("owner-{id}")}));
     assert!(
         scratch.rows("out.jsonl").into_iter().eq(expected),
         "the output is not the input with its owners"

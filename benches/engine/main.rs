@@ -1,7 +1,9 @@
 //! Measures the engine against its targets. `docs/testing.md` says what each figure means.
 
+mod chart;
 mod checkpoints;
 mod cpu_time;
+mod endless;
 mod ibloc;
 mod idle;
 mod learning;
@@ -15,6 +17,7 @@ mod soak;
 #[path = "../../tests/end_to_end/support/mod.rs"]
 mod support;
 mod table;
+mod tuning;
 mod usage;
 mod workloads;
 
@@ -43,16 +46,22 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("overload", overload::run),
     ("idle", idle::run),
     ("lookup", lookup::run),
+    ("fourfold", lookup::fourfold),
     ("storm-tables", learning::storm),
     ("flink-runs", learning::flink),
     ("outliers", learning::outliers),
     ("drift", learning::drift),
     ("choice", learning::choice),
     ("prediction", prediction::run),
+    ("tuning", tuning::simulated),
+    ("tuning-kafka", tuning::from_kafka),
+    ("simulator", tuning::simulator_error),
+    ("sidecar", tuning::sidecar_cost),
 ];
 
 /// These take long, so they run only when they are named.
-const LONG: &[&str] = &["soak", "prediction", "ibloc-cores", "ibloc-slots"];
+const LONG: &[&str] =
+    &["soak", "prediction", "ibloc-cores", "ibloc-slots", "tuning", "tuning-kafka", "simulator", "sidecar"];
 
 /// Runs the benchmarks, and exits with 1 if a target is missed at full size.
 #[derive(Parser)]

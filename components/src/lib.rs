@@ -34,7 +34,7 @@ mod windows;
 
 pub use awaited::awaited_service;
 pub use formats::{DecimalMark, read_number};
-pub use input::{Sheet, SheetRow};
+pub use input::{Sheet, SheetRow, TraceRow, read_trace};
 pub use kafka::{Brokers, TopicName};
 pub use plan::{Checkpoints, Explanation, Loaded, Options, Rejected, load, load_bytes, read_manifest};
 pub use reference::reference;

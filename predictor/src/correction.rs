@@ -53,11 +53,17 @@ impl Correction {
     }
 
     pub fn apply(&self, point: &[f64], structural: f64) -> Interval {
+        self.apply_with_doubt(point, structural, 1.0)
+    }
+
+    /// `doubt` scales the structural model's own error.
+    pub fn apply_with_doubt(&self, point: &[f64], structural: f64, doubt: f64) -> Interval {
         let nearest = self.learned.nearest(point, NEIGHBOURS);
         let support: f64 = nearest.iter().map(|(distance, ())| (-(distance / REACH).powi(2)).exp()).sum();
         let trust = support / (support + 1.0);
         let ratio = if trust > 0.01 { trust * self.ensemble.predict_one(point).unwrap_or(0.0) } else { 0.0 };
-        let variance = trust * self.squared_error.mean + (1.0 - trust) * self.prior_deviation.powi(2);
+        let variance =
+            trust * self.squared_error.mean + (1.0 - trust) * (doubt * self.prior_deviation).powi(2);
         let spread = Z_90 * variance.sqrt();
         let at = |ratio: f64| ((structural + self.negligible) * ratio.exp() - self.negligible).max(0.0);
         Interval { low: at(ratio - spread), expected: at(ratio), high: at(ratio + spread) }

@@ -1,9 +1,9 @@
 //! What is asked of the predictor, and what it answers. Every figure is finite.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The input to predict for.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Load {
     /// Records a second, over all spouts.
     pub rate: f64,
@@ -12,14 +12,14 @@ pub struct Load {
 }
 
 /// An estimate, and the range that nine outcomes in ten should fall in.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Interval {
     pub low: f64,
     pub expected: f64,
     pub high: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prediction {
     pub load: Load,
     pub cores: Interval,
@@ -30,6 +30,9 @@ pub struct Prediction {
     pub queueing_seconds: f64,
     /// Capacity in source records a second, however many arrive.
     pub throughput: Interval,
+    /// The costs were measured under a tenth of the capacity, which may therefore be far higher.
+    #[serde(default)]
+    pub is_rough: bool,
     /// The weighted share of the limits, on the topology's cost basis.
     pub cost: Interval,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use orientstream_spec::{Configuration, CostBasis, Description, ExecutorSample, Role, Sample};
+use orientstream_spec::{Configuration, CostBasis, Description, ExecutorSample, Machine, Sample};
 
 use crate::classifier::Classifier;
 use crate::correction::Correction;
@@ -10,8 +10,14 @@ use crate::features::Surroundings;
 use crate::structure::{Structure, Workload};
 use crate::trials::Adopted;
 use crate::{
-    Capacity, Fault, Features, Figure, Interval, Load, Prediction, Pressure, Rejection, TopologyModel, Trial,
+    Capacity, Fault, Features, Figure, Interval, Load, Prediction, Pressure, Rejection, ServiceTimes,
+    TopologyModel, Trial,
 };
+
+/// After a change this many samples teach the learners, and then one in `COPIES`, since they are near copies.
+const FRESH: u32 = 6;
+const COPIES: u32 = 30;
+const ROUGH_BELOW: f64 = 0.1;
 
 pub struct Predictor {
     structure: Structure,
@@ -24,6 +30,9 @@ pub struct Predictor {
     meets_latency: Classifier,
     meets_throughput: Classifier,
     adopted: Option<Adopted>,
+    /// For the running configuration: the share of its capacity in use, and what the learners make of that capacity.
+    utilisation: f64,
+    capacity_factor: f64,
 }
 
 impl Predictor {
@@ -39,6 +48,8 @@ impl Predictor {
             meets_latency: Classifier::default(),
             meets_throughput: Classifier::default(),
             adopted: None,
+            utilisation: 0.0,
+            capacity_factor: 1.0,
         }
     }
 
@@ -54,6 +65,45 @@ impl Predictor {
     /// Whether any work has been measured yet.
     pub fn is_informed(&self) -> bool {
         self.structure.is_informed()
+    }
+
+    /// What a worker may use.
+    pub fn allowance(&self) -> Machine {
+        self.structure.allowance
+    }
+
+    /// Keeps candidates within `offered`, as well as within the limits.
+    pub fn allow(&mut self, offered: Machine) {
+        self.structure.allowance = Structure::within_limits(self.topology(), offered);
+    }
+
+    /// The samples that it takes to see every window fire.
+    pub fn cycle(&self) -> u32 {
+        self.structure.cycle()
+    }
+
+    /// How far an operator's cost strays from what was expected in a sample, as a share.
+    pub fn cost_noise(&self, operator: usize) -> f64 {
+        self.structure.cost_noise(operator)
+    }
+
+    pub fn service_times(&self, operator: usize) -> Option<ServiceTimes> {
+        self.structure.service_times(operator)
+    }
+
+    /// An operator that has more executors than its service can use, with the number that it can.
+    pub fn past_knee(&self, configuration: &Configuration) -> Option<(usize, u32)> {
+        self.structure.past_knee(configuration)
+    }
+
+    /// The running configuration's capacity as the learners expect it, over the structural model's.
+    pub fn capacity_factor(&self) -> f64 {
+        self.capacity_factor
+    }
+
+    /// The costs were measured at a small share of the capacity.
+    pub fn is_rough(&self) -> bool {
+        self.utilisation < ROUGH_BELOW
     }
 
     /// Operators that have not been measured yet are taken to cost what others of their kind did.
@@ -80,13 +130,20 @@ impl Predictor {
     pub fn learn(&mut self, sample: &Sample) -> Option<Fault> {
         let fault = Fault::find(self.topology(), sample);
         if fault.as_ref().is_none_or(|fault| !fault.spoils_sample) {
-            self.pressure.observe(&self.structure.topology, sample);
+            let totals = sample.totals();
+            self.pressure.observe(&self.structure.topology, sample, &totals);
             self.surroundings = Surroundings::of(sample);
+            let Pressure { unchanged, calm, saturated, slow, rate, .. } = self.pressure;
+            let is_news = unchanged.min(calm.max(saturated)) <= FRESH
+                || (1..=FRESH).contains(&slow)
+                || unchanged.is_multiple_of(COPIES);
             // Corrections come first, as they must see what was predicted without this sample.
-            if self.is_informed() && self.pressure.rate > 0.0 {
+            if is_news && self.is_informed() && rate > 0.0 {
                 self.learn_outcomes(sample);
             }
-            self.structure.learn(sample);
+            self.structure.learn(sample, &totals);
+            let capacity = self.capacity(&sample.configuration, self.pressure.load()).rate;
+            self.utilisation = self.pressure.read_rates[0].max(self.pressure.level()) / capacity;
         }
         fault
     }
@@ -112,16 +169,11 @@ impl Predictor {
         if pressure.is_settled() || pressure.losing >= 2 {
             self.meets_throughput.learn(&point, pressure.is_settled());
         }
-        let readers =
-            topology.operators.iter().zip(&sample.operators).filter(|(it, _)| it.role == Role::Reader);
-        let read: f64 = readers.map(|(_, reader)| reader.total().records_in as f64).sum();
+        let (capacity, read) = (workload.capacity(configuration).rate, pressure.read_rates[0]);
         if pressure.saturated >= 2 && read > 0.0 {
-            self.throughput.learn(
-                &point,
-                workload.capacity(configuration).rate,
-                read / sample.period_seconds,
-            );
+            self.throughput.learn(&point, capacity, read);
         }
+        self.capacity_factor = self.throughput.apply(&point, capacity).expected / capacity;
     }
 
     fn point(&self, workload: &Workload, load: Load, configuration: &Configuration) -> Vec<f64> {
@@ -139,14 +191,24 @@ impl Predictor {
         self.peak_workload(load).capacity(configuration)
     }
 
-    /// The most that can be sustained within the limits.
-    pub fn ceiling(&self, current: &Configuration, load: Load) -> Capacity {
-        self.peak_workload(load).ceiling(current)
+    /// The most that `workers` can sustain within the limits.
+    pub fn ceiling(&self, current: &Configuration, workers: u32, load: Load) -> Capacity {
+        self.peak_workload(load).ceiling(current, workers)
     }
 
-    /// The fewest executors and threads that give `capacity`, or come as close as the limits allow.
-    pub fn smallest_for(&self, capacity: f64, current: &Configuration, load: Load) -> Configuration {
-        self.peak_workload(load).smallest_for(capacity, current)
+    /// The threads that each worker needs for `capacity`, whatever the limits.
+    pub fn threads_for(&self, capacity: f64, current: &Configuration, load: Load) -> u32 {
+        self.peak_workload(load).threads_for(capacity, current)
+    }
+
+    /// The executors of an operator that each worker needs for `capacity`, whatever its bounds.
+    pub fn executors_for(&self, capacity: f64, operator: usize, current: &Configuration, load: Load) -> u32 {
+        self.peak_workload(load).executors_for(capacity, operator, current)
+    }
+
+    /// Of each worker, by the structural model alone.
+    pub fn memory_bytes(&self, configuration: &Configuration) -> f64 {
+        self.structure.memory_bytes(configuration) / f64::from(configuration.workers)
     }
 
     /// The current size, unless memory is short or larger blocks would save real CPU.
@@ -163,18 +225,23 @@ impl Predictor {
             trained(Figure::Cores).unwrap_or_else(|| self.cores.apply(&point, workload.cores(configuration)));
         let memory_bytes = self.memory.apply(&point, self.structure.memory_bytes(configuration));
         // Near the limit only the latest sample is fresh enough.
-        let is_roomy =
-            |bytes: &Interval| bytes.high.max(memory_bytes.high) < self.topology().limits.memory_bytes as f64;
+        let is_roomy = |bytes: &Interval| {
+            bytes.high.max(memory_bytes.high)
+                < self.allowance().memory_bytes as f64 * f64::from(configuration.workers)
+        };
         let memory_bytes = trained(Figure::Memory).filter(is_roomy).unwrap_or(memory_bytes);
         let queueing_seconds = workload.queueing_seconds(configuration);
-        let mut throughput = self.throughput.apply(&point, self.capacity(configuration, load).rate);
+        let capacity = self.capacity(configuration, load).rate;
+        // Costs hold best near the rate at which they were measured.
+        let doubt = ((capacity / self.pressure.read_rates[0].max(1e-9)).log2().abs()).clamp(0.2, 1.0);
+        let mut throughput = self.throughput.apply_with_doubt(&point, capacity, doubt);
         // Costs measured at a small part of the capacity include overheads that a full load would spread.
         throughput.high *= (throughput.expected / self.pressure.rate.max(1.0)).max(1.0).powf(0.15);
         let topology = self.topology();
         let cost = |cores: f64, bytes: f64| match topology.cost.basis {
             CostBasis::Used => topology.cost_of(cores, bytes),
             CostBasis::Reserved => topology.cost_of(
-                f64::from(configuration.threads),
+                f64::from(configuration.all_threads()),
                 bytes + self.structure.unused_queue_bytes(configuration),
             ),
         };
@@ -185,6 +252,7 @@ impl Predictor {
             latency_seconds: self.latency.apply(&point, workload.unqueued_seconds() + queueing_seconds),
             queueing_seconds,
             throughput,
+            is_rough: self.is_rough() && !load.bulk,
             cost: Interval {
                 low: cost(cores.low, memory_bytes.low),
                 expected: cost(cores.expected, memory_bytes.expected),

@@ -4,9 +4,10 @@
 //! is draining, and the rate of reading is its capacity only when one is.
 
 use orientstream_spec::ibloc::Budget;
-use orientstream_spec::{Configuration, Description, OperatorSample, Sample};
+use orientstream_spec::{Configuration, Description, ExecutorSample, OperatorSample, Sample};
 
 use crate::Load;
+use crate::steadiness::Level;
 
 /// An executor that is busy or blocked for less of the time than this is not what holds input back.
 const IDLE_SHARE: f64 = 0.3;
@@ -15,6 +16,8 @@ const IDLE_SHARE: f64 = 0.3;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pressure {
     pub rate: f64,
+    /// Records read a second, and the same at the sample before.
+    pub read_rates: [f64; 2],
     pub bulk: bool,
     /// Unread records beyond those that wait for their block to be cut.
     pub excess_backlog: f64,
@@ -26,18 +29,33 @@ pub struct Pressure {
     pub losing: u32,
     /// Samples in this configuration in which iBLOC wanted more slots than it has.
     pub pinned: u32,
+    /// Samples with p99 over the SLO, in any configuration.
+    pub late: u32,
     /// Settled samples with p99 over the SLO.
     pub slow: u32,
     /// There is a backlog although the executors are idle, so the trouble is at the source.
     pub starved: bool,
     /// The operator whose outside service fails a large share of its attempts.
     pub failing: Option<usize>,
+    /// Samples since the configuration or the level of the load last changed.
+    pub(crate) unchanged: u32,
+    level: Level,
     configuration: Option<Configuration>,
 }
 
 impl Pressure {
     pub fn load(&self) -> Load {
         Load { rate: self.rate, bulk: self.bulk }
+    }
+
+    /// The rate without its noise.
+    pub fn level(&self) -> f64 {
+        self.level.mean
+    }
+
+    /// How far the rate strays from its level in a sample, as a share.
+    pub fn noise(&self) -> f64 {
+        self.level.noise()
     }
 
     pub fn is_idle(&self) -> bool {
@@ -49,7 +67,8 @@ impl Pressure {
         self.calm >= 3
     }
 
-    pub(crate) fn observe(&mut self, topology: &Description, sample: &Sample) {
+    /// `totals` has each operator's sum over its executors.
+    pub(crate) fn observe(&mut self, topology: &Description, sample: &Sample, totals: &[ExecutorSample]) {
         let steady =
             !sample.redeployed && self.configuration.as_ref().is_none_or(|it| *it == sample.configuration);
         let count = |so_far: u32, holds: bool| if holds && steady { so_far.saturating_add(1) } else { 0 };
@@ -58,7 +77,10 @@ impl Pressure {
 
         self.rate = sample.rate();
         self.bulk = sample.sources.iter().any(|source| source.bulk);
-        self.failing = sample.operators.iter().position(is_failing);
+        self.unchanged = count(self.unchanged, !self.level.observe(self.rate));
+        let read: u64 = sample.sources.iter().map(|source| totals[source.operator].records_in).sum();
+        self.read_rates = [read as f64 / sample.period_seconds, self.read_rates[0]];
+        self.failing = sample.operators.iter().zip(totals).position(|(it, total)| is_failing(it, total));
         self.starved = behind && sample.operators.iter().all(|it| is_idle(it, sample.period_seconds));
         let flat_out = (behind || self.bulk) && !self.starved && self.failing.is_none();
         self.calm = count(self.calm, !behind && !self.bulk);
@@ -66,9 +88,12 @@ impl Pressure {
         self.losing = count(self.losing, flat_out && behind && excess >= self.excess_backlog);
         self.pinned = count(self.pinned, sample.jobs.as_ref().is_some_and(|jobs| jobs.pinned));
         let over = sample.latency.p99_ms > topology.slo.latency_seconds * 1e3;
+        self.late = if over && !self.bulk { self.late.saturating_add(1) } else { 0 };
         self.slow = count(self.slow, over && self.is_settled());
         self.excess_backlog = excess;
-        self.configuration = Some(sample.configuration.clone());
+        if !steady || self.configuration.is_none() {
+            self.configuration = Some(sample.configuration.clone());
+        }
     }
 }
 
@@ -89,6 +114,6 @@ fn is_idle(operator: &OperatorSample, period: f64) -> bool {
         && operator.executors.iter().all(|it| it.busy_seconds + it.blocked_seconds < IDLE_SHARE * period)
 }
 
-pub(crate) fn is_failing(operator: &OperatorSample) -> bool {
-    operator.retries > operator.total().records_in / 2
+pub(crate) fn is_failing(operator: &OperatorSample, total: &ExecutorSample) -> bool {
+    operator.retries > total.records_in / 2
 }

@@ -119,8 +119,10 @@ impl Plan {
             slo: self.slo,
             mode: self.mode,
             cost: self.cost,
-            limits: self.limits,
+            // One process is one worker.
+            limits: Limits { workers: 1, ..self.limits },
             machine: self.machine,
+            key_groups: self.key_groups as u32,
             period_seconds: self.blocks.period.map(|period| period.as_secs_f64()),
             operators: self.operators.iter().map(Operator::describe).collect(),
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use orientstream_spec::PartitionShare;
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Stop};
@@ -135,4 +136,5 @@ pub struct Arrivals {
     pub bulk: bool,
     pub brokers: u32,
     pub partitions: u32,
+    pub busiest_partition: Option<PartitionShare>,
 }

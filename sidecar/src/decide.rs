@@ -1,11 +1,12 @@
 //! The decision rule: up at once, down with patience, and otherwise leave it alone.
 
-use orientstream_predictor::{Candidate, Goal, Load, Prediction, Predictor, Search};
-use orientstream_spec::Configuration;
-use orientstream_spec::units::{show_rate, show_seconds};
-use serde::Serialize;
+use orientstream_predictor::{Candidate, Direction, Goal, Load, Predictor, Search, Wanted};
+use orientstream_spec::units::{show_bytes, show_rate, show_seconds};
+use orientstream_spec::{Configuration, CostBasis};
 
-use crate::history::History;
+use crate::Decision;
+use crate::harm::Harms;
+use crate::history::{History, Peak};
 use crate::targets::Targets;
 
 /// Growing must add this much capacity, or the limit lies elsewhere.
@@ -18,154 +19,215 @@ const STEP: f64 = 1.25;
 const PERSISTENT: u32 = 3;
 /// The share of the SLO that must be spent queueing for high latency to be blamed on the configuration.
 const BLAMED_QUEUEING: f64 = 0.04;
+/// Past this share of its memory, a worker's state is spread over more of them.
+const FULLEST_MEMORY: f64 = 0.85;
 
-/// A change of configuration, with its reasons.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Decision {
-    pub from: Configuration,
-    pub to: Configuration,
-    pub reason: String,
-    pub predicted: Prediction,
-    /// All that were weighed, with why each was rejected.
-    pub candidates: Vec<Candidate>,
+/// All that a decision depends on.
+pub(crate) struct Situation<'a> {
+    pub predictor: &'a Predictor,
+    pub history: &'a History,
+    pub harms: &'a Harms,
+    pub targets: Targets,
+    pub current: &'a Configuration,
 }
 
-impl Decision {
-    /// It takes nothing away.
-    pub fn is_increase(&self) -> bool {
-        let Self { from, to, .. } = self;
-        to.threads >= from.threads
-            && to.queue_bytes >= from.queue_bytes
-            && to.parallelism.iter().all(|(id, executors)| from.parallelism.get(id) <= Some(executors))
+/// Why the configuration is too small.
+struct Shortfall {
+    reason: String,
+    wanted: Wanted,
+    overrules_model: bool,
+}
+
+impl Situation<'_> {
+    /// What to change, if anything.
+    pub fn decide(&self) -> Option<Decision> {
+        let pressure = self.predictor.pressure();
+        // No configuration mends a source or a service that is down.
+        if pressure.starved || pressure.failing.is_some() {
+            return None;
+        }
+        if pressure.is_idle() || !self.predictor.is_informed() {
+            return self.shrink();
+        }
+        self.give_way().or_else(|| self.grow()).or_else(|| self.shrink()).or_else(|| self.resize_queues())
     }
 
-    fn choosing(chosen: &Candidate, search: &Search, current: &Configuration, reason: String) -> Self {
-        Self {
-            from: current.clone(),
-            to: chosen.configuration.clone(),
-            reason,
-            predicted: chosen.prediction,
-            candidates: search.candidates.clone(),
+    fn load(&self) -> Load {
+        Load { rate: self.predictor.pressure().level(), bulk: self.predictor.pressure().bulk }
+    }
+
+    /// To other topologies, or to a service that is crowded.
+    fn give_way(&self) -> Option<Decision> {
+        let (Self { predictor, current, .. }, mut to) = (self, self.current.clone());
+        let (topology, allowed) = (predictor.topology(), predictor.allowance().cores);
+        let reason =
+            if current.threads > allowed && allowed < topology.limits.threads.min(topology.machine.cores) {
+                to.threads = allowed;
+                "other topologies need the cores".to_owned()
+            } else {
+                let (operator, useful) = predictor.past_knee(current)?;
+                let id = &topology.operators[operator].id;
+                to.parallelism.insert(id.clone(), useful);
+                format!("more requests at once only slow the service behind `{id}`")
+            };
+        Some(Decision::direct(predictor, current, to, reason))
+    }
+
+    fn shortfall(&self) -> Option<Shortfall> {
+        let Self { predictor, current, targets: Targets { least, comfortable, rise }, .. } = *self;
+        let (pressure, topology, load) = (predictor.pressure(), predictor.topology(), self.load());
+        let seen_by_model = |reason| Some(Shortfall { reason, wanted: comfortable, overrules_model: false });
+        if load.bulk {
+            let wanted =
+                Wanted::exactly(2.0 * predictor.ceiling(current, topology.limits.workers, load).rate);
+            return Some(Shortfall {
+                wanted,
+                ..seen_by_model("the input is all there, so the aim is throughput".into())?
+            });
+        }
+        let modelled = predictor.capacity(current, load).rate;
+        let capacity = modelled * predictor.capacity_factor().min(1.0);
+        let unforeseen = |reason| {
+            let tight = comfortable.tight.max(STEP * modelled);
+            Some(Shortfall {
+                reason,
+                wanted: Wanted { tight, roomy: comfortable.roomy.max(tight) },
+                overrules_model: true,
+            })
+        };
+        let (rate, can_do, backlog) =
+            (|| show_rate(load.rate), || show_rate(capacity), pressure.excess_backlog.ceil());
+        let may_add_workers = current.workers < topology.limits.workers;
+        if capacity < least.for_arrivals {
+            seen_by_model(format!("{} arrive and capacity is {}", rate(), can_do()))
+        } else if capacity < least.for_backlog {
+            seen_by_model(format!("a backlog of {backlog} records would drain too slowly at {}", can_do()))
+        } else if let Some(rise) = rise.filter(|_| capacity < least.for_forecast) {
+            let (soon, within) = (show_rate(rise.rate), show_seconds(rise.within_seconds));
+            let basis = if rise.is_daily { "as on earlier days" } else { "by the trend" };
+            seen_by_model(format!(
+                "{soon} will arrive within {within}, {basis}, and capacity is {}",
+                can_do()
+            ))
+        } else if capacity < least.for_promise {
+            let promised = show_rate(topology.slo.throughput.unwrap_or(0.0));
+            seen_by_model(format!("the SLO promises {promised} and capacity is {}", can_do()))
+        } else if pressure.pinned >= PERSISTENT {
+            unforeseen(format!("jobs take every slot at {} and need more", rate()))
+        } else if pressure.losing >= PERSISTENT {
+            unforeseen(format!("a backlog of {backlog} records is not draining"))
+        } else if pressure.slow >= PERSISTENT
+            && predictor.predict(current, load).queueing_seconds
+                > BLAMED_QUEUEING * topology.slo.latency_seconds
+        {
+            unforeseen(format!("p99 stays over {} at {}", show_seconds(topology.slo.latency_seconds), rate()))
+        } else if may_add_workers && predictor.ceiling(current, current.workers, load).rate < least.with_room
+        {
+            seen_by_model(format!("{} arrive, which leaves the workers little room", rate()))
+        } else if may_add_workers && self.is_short_of_memory() {
+            seen_by_model(format!("each worker holds {}", show_bytes(predictor.memory_bytes(current) as u64)))
+        } else {
+            None
         }
     }
-}
 
-/// What to change, if anything. It depends on its arguments alone.
-pub(crate) fn decide(predictor: &Predictor, history: &History, current: &Configuration) -> Option<Decision> {
-    let pressure = predictor.pressure();
-    // No configuration mends a source or a service that is down.
-    if pressure.starved || pressure.failing.is_some() {
-        return None;
+    fn is_short_of_memory(&self) -> bool {
+        self.predictor.memory_bytes(self.current)
+            > FULLEST_MEMORY * self.predictor.allowance().memory_bytes as f64
     }
-    if pressure.is_idle() || !predictor.is_informed() {
-        return shrink(predictor, history, current);
-    }
-    grow(predictor, current)
-        .or_else(|| shrink(predictor, history, current))
-        .or_else(|| resize_queues(predictor, current))
-}
 
-/// Why `current` is too small, and the capacity to aim for.
-fn shortfall(predictor: &Predictor, current: &Configuration) -> Option<(String, f64)> {
-    let (pressure, slo) = (predictor.pressure(), predictor.topology().slo);
-    let load = pressure.load();
-    if load.bulk {
-        let reason = "the input is all there, so the aim is throughput".into();
-        return Some((reason, 2.0 * predictor.ceiling(current, load).rate));
-    }
-    let predicted = predictor.predict(current, load);
-    let modelled = predictor.capacity(current, load).rate;
-    let capacity = modelled.min(predicted.throughput.expected);
-    let (least, aim) = (
-        Targets::least(predictor.topology(), pressure),
-        Targets::comfortable(predictor.topology(), pressure).all(),
-    );
-    let (rate, can_do) = (show_rate(load.rate), show_rate(capacity));
-    let backlog = pressure.excess_backlog.ceil();
-    if capacity < least.for_arrivals {
-        Some((format!("{rate} arrive and capacity is {can_do}"), aim))
-    } else if capacity < least.for_backlog {
-        Some((format!("a backlog of {backlog} records would drain too slowly at {can_do}"), aim))
-    } else if capacity < least.for_promise {
-        let promised = show_rate(slo.throughput.unwrap_or(0.0));
-        Some((format!("the SLO promises {promised} and capacity is {can_do}"), aim))
-    } else if pressure.pinned >= PERSISTENT {
-        Some((format!("jobs take every slot at {rate} and need more"), aim.max(STEP * modelled)))
-    } else if pressure.losing >= PERSISTENT {
-        Some((format!("a backlog of {backlog} records is not draining"), aim.max(STEP * modelled)))
-    } else if pressure.slow >= PERSISTENT
-        && predicted.queueing_seconds > BLAMED_QUEUEING * slo.latency_seconds
-    {
-        let reason = format!("p99 stays over {} at {rate}", show_seconds(slo.latency_seconds));
-        Some((reason, aim.max(STEP * modelled)))
-    } else {
-        None
-    }
-}
-
-fn grow(predictor: &Predictor, current: &Configuration) -> Option<Decision> {
-    let (reason, capacity) = shortfall(predictor, current)?;
-    let load = predictor.pressure().load();
-    let search = Search::run(predictor, current, &Goal { load, capacity, at_least: current });
-    let chosen = search.cheapest().or_else(|| search.best_effort())?;
-    let gain = predictor.capacity(&chosen.configuration, load).rate / predictor.capacity(current, load).rate;
-    (gain >= LEAST_GAIN).then(|| Decision::choosing(chosen, &search, current, reason))
-}
-
-fn shrink(predictor: &Predictor, history: &History, current: &Configuration) -> Option<Decision> {
-    let slo = predictor.topology().slo;
-    if slo.throughput.is_some() && !predictor.is_informed() {
-        return None;
-    }
-    let (rate, needed) = history.recent_peak()?;
-    if !is_real_cut(current, &needed) {
-        return None;
-    }
-    let load = Load { rate, bulk: false };
-    let capacity = Targets::comfortable(predictor.topology(), predictor.pressure()).all();
-    let mut search = Search::run(predictor, current, &Goal { load, capacity, at_least: &needed });
-    for candidate in &mut search.candidates {
-        // Growing has its own triggers, so here nothing is added.
-        if trim_to(&mut candidate.configuration, current) {
-            candidate.prediction = predictor.predict(&candidate.configuration, load);
+    fn grow(&self) -> Option<Decision> {
+        let (Self { predictor, current, .. }, load) = (self, self.load());
+        let Shortfall { reason, wanted, overrules_model } = self.shortfall()?;
+        let helps = |to: &Configuration| {
+            let [before, after] = [*current, to].map(|it| predictor.capacity(it, load).rate);
+            to.workers > current.workers
+                || after
+                    >= before * if before < wanted.tight && after >= wanted.tight { 1.0 } else { LEAST_GAIN }
+        };
+        let did_harm = |to: &Configuration| self.harms.forbid(predictor, to, load);
+        let moving = Some(self.history.moving_cost());
+        let search = Search::new(
+            predictor,
+            current,
+            Goal { load, wanted, direction: Direction::Up, moving, did_harm: &did_harm },
+        );
+        let could_gain = search.ceiling() >= LEAST_GAIN * predictor.capacity(current, load).rate;
+        if !could_gain && !search.sketches().iter().any(helps) {
+            return None;
         }
+        let candidates = search.candidates();
+        let chosen =
+            Candidate::cheapest(&candidates).or_else(|| Candidate::best_effort(&candidates))?.clone();
+        helps(&chosen.configuration)
+            .then(|| Decision { overrules_model, ..self.choosing(chosen, candidates, reason) })
     }
-    let chosen = search.cheapest().filter(|chosen| is_real_cut(current, &chosen.configuration))?;
-    let reason = match rate > 0.0 {
-        true => format!("no more than {} arrive, which needs less", show_rate(rate)),
-        false => "nothing arrives".into(),
-    };
-    Some(Decision::choosing(chosen, &search, current, reason))
-}
 
-fn resize_queues(predictor: &Predictor, current: &Configuration) -> Option<Decision> {
-    let pressure = predictor.pressure();
-    if pressure.calm.max(pressure.saturated) < PERSISTENT {
-        return None;
+    fn shrink(&self) -> Option<Decision> {
+        if self.predictor.topology().slo.throughput.is_some() && !self.predictor.is_informed() {
+            return None;
+        }
+        let recent = self.history.recent_peak(self.predictor)?;
+        let lasting = self.history.lasting_peak().filter(|_| self.current.workers > 1);
+        let moved = lasting.and_then(|peak| self.shrink_to(peak, Some(self.history.moving_cost())));
+        moved.or_else(|| self.shrink_to(recent, None))
     }
-    let queue_bytes = predictor.best_queue_bytes(current, pressure.load());
-    let reason = match queue_bytes.cmp(&current.queue_bytes) {
-        std::cmp::Ordering::Less => "memory is near its limit",
-        std::cmp::Ordering::Equal => return None,
-        std::cmp::Ordering::Greater => "larger blocks take less CPU",
-    };
-    let to = Configuration { queue_bytes, ..current.clone() };
-    let predicted = predictor.predict(&to, pressure.load());
-    Some(Decision { from: current.clone(), to, reason: reason.into(), predicted, candidates: Vec::new() })
-}
 
-fn is_real_cut(from: &Configuration, to: &Configuration) -> bool {
-    let cut = |from: u32, to: u32| f64::from(to) <= LEAST_CUT * f64::from(from);
-    cut(from.threads, to.threads)
-        || to.parallelism.iter().any(|(id, to)| from.parallelism.get(id).is_some_and(|from| cut(*from, *to)))
-}
-
-/// Lowers whatever is above `most`, and says whether anything was.
-fn trim_to(configuration: &mut Configuration, most: &Configuration) -> bool {
-    let before = (configuration.threads, configuration.executors());
-    configuration.threads = configuration.threads.min(most.threads);
-    for (id, executors) in &mut configuration.parallelism {
-        *executors = most.parallelism.get(id).map_or(*executors, |most| *most.min(executors));
+    fn shrink_to(&self, Peak { rate, wanted }: Peak, moving: Option<f64>) -> Option<Decision> {
+        let load = Load { rate, bulk: false };
+        let did_harm = |to: &Configuration| self.harms.forbid(self.predictor, to, load);
+        let goal = Goal { load, wanted, direction: Direction::Down, moving, did_harm: &did_harm };
+        let search = Search::new(self.predictor, self.current, goal);
+        let candidates =
+            search.sketches().iter().any(|it| self.is_real_cut(it)).then(|| search.candidates())?;
+        let chosen =
+            Candidate::cheapest(&candidates).filter(|it| self.is_real_cut(&it.configuration))?.clone();
+        let reason = match rate > 0.0 {
+            true => format!("no more than {} arrive, which needs less", show_rate(rate)),
+            false => "nothing arrives".into(),
+        };
+        Some(self.choosing(chosen, candidates, reason))
     }
-    before != (configuration.threads, configuration.executors())
+
+    fn is_real_cut(&self, to: &Configuration) -> bool {
+        let (from, is_paid) = (self.current, self.predictor.topology().cost.basis == CostBasis::Reserved);
+        let cut = |from: u32, to: u32, share: f64| f64::from(to) <= share * f64::from(from);
+        if to.workers != from.workers {
+            return cut(from.workers, to.workers, LEAST_CUT)
+                || (is_paid && to.workers < from.workers && to.all_threads() < from.all_threads());
+        }
+        cut(
+            from.threads,
+            to.threads,
+            if is_paid { 1.0 - self.history.least_paid_saving() } else { LEAST_CUT },
+        ) || to.parallelism.iter().any(|(id, to)| {
+            from.parallelism
+                .get(id)
+                .is_some_and(|from| cut(*from, *to, if is_paid { 0.6 } else { LEAST_CUT }))
+        })
+    }
+
+    fn resize_queues(&self) -> Option<Decision> {
+        let (Self { predictor, current, .. }, pressure) = (self, self.predictor.pressure());
+        // It takes several predictions, and is in no hurry.
+        if pressure.calm.max(pressure.saturated) % PERSISTENT != 0
+            || pressure.calm.max(pressure.saturated) == 0
+        {
+            return None;
+        }
+        let queue_bytes = predictor.best_queue_bytes(current, pressure.load());
+        let reason = match queue_bytes.cmp(&current.queue_bytes) {
+            std::cmp::Ordering::Less => "memory is near its limit",
+            std::cmp::Ordering::Equal => return None,
+            std::cmp::Ordering::Greater => "larger blocks take less CPU",
+        };
+        let to = Configuration { queue_bytes, ..(*current).clone() };
+        let is_safe = queue_bytes < current.queue_bytes || !self.harms.forbid(predictor, &to, self.load());
+        is_safe.then(|| Decision::direct(predictor, current, to, reason.into()))
+    }
+
+    fn choosing(&self, chosen: Candidate, candidates: Vec<Candidate>, reason: String) -> Decision {
+        let Candidate { configuration: to, prediction: predicted, .. } = chosen;
+        Decision { from: self.current.clone(), to, reason, predicted, candidates, overrules_model: false }
+    }
 }

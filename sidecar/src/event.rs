@@ -6,7 +6,7 @@ use orientstream_predictor::Prediction;
 use orientstream_spec::units::{show_bytes, show_rate, show_seconds};
 use serde::Serialize;
 
-use crate::{Decision, Measurement};
+use crate::{Alarm, Decision, Measurement};
 
 /// The least that two decimals show.
 const LEAST_CORES: f64 = 0.01;
@@ -24,10 +24,32 @@ pub enum Event {
         measured: Measurement,
         predicted: Prediction,
     },
-    /// A change that the tuning mode does not let the sidecar make.
+    /// A change that the tuning mode or a hold does not let the sidecar make.
     Recommended {
         at_seconds: f64,
+        /// What to approve or reject. `None` where there is no store to do it through.
+        id: Option<i64>,
         decision: Decision,
+    },
+    /// The pending recommendation can no longer be approved.
+    Expired {
+        at_seconds: f64,
+        changes: String,
+        why: String,
+    },
+    /// A hold has begun, or with no seconds has ended.
+    Held {
+        at_seconds: f64,
+        seconds: f64,
+    },
+    Alarm {
+        at_seconds: f64,
+        alarm: Alarm,
+        message: String,
+    },
+    Cleared {
+        at_seconds: f64,
+        alarm: Alarm,
     },
     /// The topology has started from stored state, such as "checkpoint 12".
     Resumed {
@@ -61,6 +83,10 @@ impl Event {
         let (Self::Redeployed { at_seconds, .. }
         | Self::Measured { at_seconds, .. }
         | Self::Recommended { at_seconds, .. }
+        | Self::Expired { at_seconds, .. }
+        | Self::Held { at_seconds, .. }
+        | Self::Alarm { at_seconds, .. }
+        | Self::Cleared { at_seconds, .. }
         | Self::Resumed { at_seconds, .. }
         | Self::ModelChanged { at_seconds, .. }
         | Self::Coverage { at_seconds, .. }
@@ -73,7 +99,14 @@ impl fmt::Display for Event {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Redeployed { decision, .. } => write!(out, "redeployed {decision}"),
-            Self::Recommended { decision, .. } => write!(out, "recommended {decision}"),
+            Self::Recommended { decision, id: None, .. } => write!(out, "recommended {decision}"),
+            Self::Recommended { decision, id: Some(id), .. } => {
+                write!(out, "recommended {decision} (recommendation {id})")
+            }
+            Self::Expired { changes, why, .. } => write!(out, "no longer recommended: {changes}, as {why}"),
+            Self::Held { seconds: 0.0, .. } => write!(out, "the hold has ended"),
+            Self::Held { seconds, .. } => write!(out, "held for {}", show_seconds(*seconds)),
+            Self::Cleared { alarm, .. } => write!(out, "cleared: {alarm}"),
             Self::Resumed { from, .. } => write!(out, "resumed from {from}"),
             Self::ModelChanged { version: Some(version), .. } => write!(out, "using model {version}"),
             Self::ModelChanged { version: None, .. } => write!(out, "using no trained model"),
@@ -91,7 +124,7 @@ impl fmt::Display for Event {
                     slots => write!(out, ", in {slots:.0} slots"),
                 }
             }
-            Self::Warning { message, .. } => write!(out, "warning: {message}"),
+            Self::Warning { message, .. } | Self::Alarm { message, .. } => write!(out, "warning: {message}"),
             Self::Measured { measured, predicted, .. } => {
                 write!(out, "measured at {}", show_rate(measured.rate))?;
                 if predicted.load.bulk {
@@ -113,19 +146,5 @@ impl fmt::Display for Event {
                 )
             }
         }
-    }
-}
-
-impl fmt::Display for Decision {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Prediction { load, cores, memory_bytes, latency_seconds, throughput, .. } = self.predicted;
-        write!(out, "{}: {}; predicted ", self.from.changes_to(&self.to).join(", "), self.reason)?;
-        if load.rate > 0.0 {
-            write!(out, "capacity {}, ", show_rate(throughput.expected))?;
-            if !load.bulk {
-                write!(out, "p99 {}, ", show_seconds(latency_seconds.expected))?;
-            }
-        }
-        write!(out, "{:.2} cores, {}", cores.expected, show_bytes(memory_bytes.expected as u64))
     }
 }

@@ -9,7 +9,7 @@ const SAMPLES_BETWEEN_PRUNES: u64 = 100;
 const SAMPLES_BEFORE_RETRY: u64 = 30;
 
 pub(crate) struct Journal {
-    store: Store,
+    store: Option<Store>,
     samples: u64,
     retry_at: u64,
     has_failed: bool,
@@ -17,15 +17,24 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub fn new(store: Store) -> Self {
+    pub fn new(store: Option<Store>) -> Self {
         Self { store, samples: 0, retry_at: 0, has_failed: false, warning: None }
+    }
+
+    pub fn has_store(&self) -> bool {
+        self.store.is_some()
+    }
+
+    /// Whether an operator can put orders in the store.
+    pub fn is_reachable(&self) -> bool {
+        self.store.as_ref().is_some_and(|store| store.is_file)
     }
 
     pub fn attempt<T>(&mut self, action: impl FnOnce(&mut Store) -> Result<T, String>) -> Option<T> {
         if self.samples < self.retry_at {
             return None;
         }
-        let outcome = action(&mut self.store);
+        let outcome = action(self.store.as_mut()?);
         if let Err(error) = &outcome {
             self.retry_at = self.samples + SAMPLES_BEFORE_RETRY;
             if !std::mem::replace(&mut self.has_failed, true) {
@@ -50,6 +59,6 @@ impl Journal {
 
     /// Returns a failure, unless one has been reported already.
     pub fn close(self) -> Option<String> {
-        self.warning.or(self.store.close().err().filter(|_| !self.has_failed))
+        self.warning.or(self.store.and_then(|store| store.close().err()).filter(|_| !self.has_failed))
     }
 }

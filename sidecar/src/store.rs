@@ -1,9 +1,11 @@
-//! Samples, decisions, trials and models in SQLite, behind a blocking facade.
+//! Samples, decisions, orders, trials and models in SQLite, behind a blocking facade.
 //!
 //! The format's version is that of the last migration. Each topology keeps a bounded number of rows.
 
+mod decisions;
 mod kinds;
 mod models;
+mod orders;
 mod trials;
 
 use std::path::Path;
@@ -17,8 +19,9 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{Connection, SqlSafeStr, SqliteConnection};
 use tokio::runtime::Runtime;
 
-use crate::{Decision, Measurement};
+pub use decisions::StoredDecision;
 pub use models::{StoredModel, Training};
+pub use orders::{Answer, Order};
 pub use trials::StoredTrial;
 
 const ROWS_IN_FILE: u32 = 10_000;
@@ -40,7 +43,8 @@ pub struct Store {
     connection: SqliteConnection,
     runtime: Runtime,
     name: String,
-    rows_kept: u32,
+    /// Other processes can open it too.
+    pub(crate) is_file: bool,
 }
 
 impl Store {
@@ -82,8 +86,7 @@ impl Store {
             }
             Err(error) => return Err(cannot_open(&error)),
         }
-        let rows_kept = if file.is_some() { ROWS_IN_FILE } else { ROWS_IN_MEMORY };
-        Ok(Store { connection, runtime, name, rows_kept })
+        Ok(Store { connection, runtime, name, is_file: file.is_some() })
     }
 
     /// The last `limit` samples of a topology of this name and shape, oldest first, less any that cannot be
@@ -110,30 +113,8 @@ impl Store {
         )
     }
 
-    pub(crate) fn add_decision(
-        &mut self,
-        topology: &str,
-        decision: &Decision,
-        applied: bool,
-    ) -> Result<i64, String> {
-        self.execute(
-            sqlx::query("INSERT INTO decisions (topology, recorded_at, applied, reason, decision) VALUES (?, unixepoch(), ?, ?, ?)")
-                .bind(topology)
-                .bind(applied)
-                .bind(&decision.reason)
-                .bind(json(decision)?),
-        )
-    }
-
-    pub(crate) fn add_measurement(&mut self, decision: i64, measured: &Measurement) -> Result<i64, String> {
-        self.execute(
-            sqlx::query("UPDATE decisions SET measured = ? WHERE id = ?")
-                .bind(json(measured)?)
-                .bind(decision),
-        )
-    }
-
     pub(crate) fn prune(&mut self, topology: &str) -> Result<(), String> {
+        let rows_kept = if self.is_file { ROWS_IN_FILE } else { ROWS_IN_MEMORY };
         for sql in [
             "DELETE FROM samples WHERE topology = ?1
              AND id <= (SELECT id FROM samples WHERE topology = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
@@ -142,7 +123,7 @@ impl Store {
             "DELETE FROM trials WHERE topology = ?1 AND origin = 'run' AND id <= (SELECT id FROM trials
              WHERE topology = ?1 AND origin = 'run' ORDER BY id DESC LIMIT 1 OFFSET ?2)",
         ] {
-            self.execute(sqlx::query(sql).bind(topology).bind(self.rows_kept))?;
+            self.execute(sqlx::query(sql).bind(topology).bind(rows_kept))?;
         }
         Ok(())
     }
@@ -157,6 +138,12 @@ impl Store {
     fn execute(&mut self, query: Query<'_>) -> Result<i64, String> {
         let done = self.runtime.block_on(query.execute(&mut self.connection));
         done.map(|done| done.last_insert_rowid()).map_err(|error| self.blame(error))
+    }
+
+    /// Returns whether any row was changed.
+    fn changes(&mut self, query: Query<'_>) -> Result<bool, String> {
+        let done = self.runtime.block_on(query.execute(&mut self.connection));
+        done.map(|done| done.rows_affected() > 0).map_err(|error| self.blame(error))
     }
 
     fn blame(&self, error: sqlx::Error) -> String {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::show_bytes;
 
-/// How a topology is deployed.
+/// How a topology is deployed. Workers are identical, and the other knobs are each one's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Configuration {
     pub workers: u32,
@@ -24,6 +24,11 @@ impl Configuration {
 
     pub fn executors(&self) -> u32 {
         self.parallelism.values().sum()
+    }
+
+    /// The threads of all workers' pools.
+    pub fn all_threads(&self) -> u32 {
+        self.workers * self.threads
     }
 
     /// What differs in `next`, as phrases such as `owner 1 → 12`.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bounds, Configuration};
+use crate::{Bounds, Configuration, Sample};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
@@ -11,7 +11,11 @@ pub struct Description {
     pub mode: TuningMode,
     pub cost: CostWeights,
     pub limits: Limits,
+    /// Each worker's.
     pub machine: Machine,
+    /// The pieces into which a keyed operator's load can be divided.
+    #[serde(default = "Description::default_key_groups")]
+    pub key_groups: u32,
     /// Blocks are released as one job this often.
     #[serde(default)]
     pub period_seconds: Option<f64>,
@@ -20,6 +24,10 @@ pub struct Description {
 }
 
 impl Description {
+    pub const fn default_key_groups() -> u32 {
+        128
+    }
+
     /// The configuration that the topology starts with.
     pub fn starting_configuration(&self) -> Configuration {
         let computing = self.operators.iter().filter(|operator| !operator.waits);
@@ -63,6 +71,17 @@ impl Description {
         self.cost.cpu * cores / f64::from(self.limits.threads)
             + self.cost.memory * memory_bytes / self.limits.memory_bytes as f64
     }
+
+    /// What all of a configuration's queues may hold.
+    pub fn queue_budget(&self, configuration: &Configuration) -> u64 {
+        u64::from(configuration.workers) * self.operators.len() as u64 * configuration.queue_bytes
+    }
+
+    /// The memory that is set aside: what is resident, and what would fill the queues.
+    pub fn reserved_bytes(&self, sample: &Sample) -> u64 {
+        let queued = sample.operators.iter().map(|operator| operator.queued_bytes).sum();
+        sample.memory_bytes + self.queue_budget(&sample.configuration).saturating_sub(queued)
+    }
 }
 
 /// The promise to keep.
@@ -101,7 +120,7 @@ pub enum CostBasis {
     Reserved,
 }
 
-/// None of these is zero.
+/// None of these is zero. Threads and memory are each worker's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub workers: u32,
@@ -139,7 +158,7 @@ pub struct OperatorDescription {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
-    /// Reads a spout's source and cuts blocks. It has one executor.
+    /// Reads a spout's source and cuts blocks. It has one executor in each worker.
     Reader,
     Bolt,
     Sink,

@@ -17,7 +17,8 @@ pub use description::{
 };
 pub use optional::{Coverage, Gap, OptionalMode, OptionalSample};
 pub use sample::{
-    CheckpointSample, ExecutorSample, Job, JobsSample, Latency, OperatorSample, Sample, SourceSample,
+    CheckpointSample, ExecutorSample, Job, JobsSample, Latency, OperatorSample, PartitionShare, Sample,
+    SourceSample,
 };
 
 /// A topology as the sidecar sees it, whether it runs in this process, elsewhere or in a simulator.
@@ -30,4 +31,9 @@ pub trait Tunable {
 
     /// Redeploys, and returns once the configuration is in force.
     fn apply(&mut self, configuration: &Configuration, reason: &str) -> Result<Redeploy, String>;
+
+    /// Where topologies share a machine: says what this one needs, and returns what it may have.
+    fn claim(&mut self, _need: Machine) -> Option<Machine> {
+        None
+    }
 }

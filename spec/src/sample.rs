@@ -53,6 +53,11 @@ impl Sample {
         self.sources.iter().map(|source| source.rate).sum()
     }
 
+    /// Each operator's sum over its executors.
+    pub fn totals(&self) -> Vec<ExecutorSample> {
+        self.operators.iter().map(OperatorSample::total).collect()
+    }
+
     pub fn backlog(&self) -> u64 {
         self.sources.iter().map(|source| source.backlog).sum()
     }
@@ -134,6 +139,16 @@ pub struct SourceSample {
     pub low_load: bool,
     pub brokers: u32,
     pub partitions: u32,
+    /// `None` where the source does not tell its partitions apart.
+    #[serde(default)]
+    pub busiest_partition: Option<PartitionShare>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PartitionShare {
+    pub number: u32,
+    /// Of the records that the source has lately received.
+    pub share: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -148,7 +163,7 @@ pub struct OperatorSample {
     pub late_records: u64,
     /// Attempts that an outside service failed.
     pub retries: u64,
-    /// One entry for each executor now running. A removed executor's figures go to those that remain.
+    /// One entry for each executor now running, in any worker. A removed executor's figures go to those that remain.
     pub executors: Vec<ExecutorSample>,
 }
 

@@ -13,6 +13,6 @@ mod table;
 mod train;
 
 pub use evaluate::{EvaluateArguments, evaluate};
-pub use own::{ModelsCommand, SamplesCommand, models, samples};
+pub use own::{ModelsCommand, Opened, SamplesCommand, StoreArguments, models, samples};
 pub use predict::{PredictArguments, predict};
 pub use train::{TrainArguments, train};

@@ -1,7 +1,7 @@
 //! `profile`: measures a topology in many scenarios, each in a process of its own.
 
 mod paced;
-mod rehearsal;
+pub mod rehearsal;
 mod space;
 mod trial;
 
@@ -22,8 +22,9 @@ use crate::exit::Exit;
 use crate::lessons::{DATABASE, open_file};
 use crate::log::{to_stderr, to_stdout};
 use space::Space;
-pub use trial::run_trial;
-use trial::{Answer, Order};
+pub use space::widest;
+use trial::Answer;
+pub use trial::{Order, run_trial};
 
 /// The default rates are this many even steps, up to a little past what the widest configuration can read.
 const RATE_STEPS: u32 = 8;
@@ -50,7 +51,7 @@ pub struct ProfileArguments {
     #[arg(long, value_name = "N")]
     trials: Option<usize>,
     /// How long a trial runs. The first two fifths are not measured.
-    #[arg(long, value_name = "D", default_value = "5s", value_parser = setting::<Duration>)]
+    #[arg(long, value_name = "D", default_value = "5s", value_parser = trial_length)]
     trial_length: Duration,
     /// Seeds the choice of trials
     #[arg(long, default_value_t = 0)]
@@ -60,6 +61,11 @@ pub struct ProfileArguments {
 pub fn positive_rate(text: &str) -> Result<f64, String> {
     let Rate(rate) = setting(text)?;
     if rate > 0.0 { Ok(rate) } else { Err("write a rate above 0, such as 500/s".into()) }
+}
+
+pub fn trial_length(text: &str) -> Result<Duration, String> {
+    let length = setting(text)?;
+    if length >= SHORTEST_TRIAL { Ok(length) } else { Err("it must be at least 2s".into()) }
 }
 
 fn alternatives(text: &str) -> Result<(String, Vec<String>), &'static str> {
@@ -84,8 +90,7 @@ pub fn profile(arguments: &ProfileArguments, json: bool) -> Result<(), Exit> {
         load_bytes(&bytes, path, &Options { set, check_only: true, ..Options::default() })
             .map_err(Exit::Manifest)?;
     }
-    let mut order =
-        Order { manifest: bytes, path: path.clone(), set: firsts, rate: None, configuration: None, length };
+    let mut order = Order::new(bytes, path.clone(), firsts, length);
     let topology = rehearsal::plan(&order)?.plan.describe();
 
     std::fs::create_dir_all(&folder)
@@ -113,7 +118,7 @@ pub fn profile(arguments: &ProfileArguments, json: bool) -> Result<(), Exit> {
         space.rates.dedup();
     }
     if arguments.rates.is_empty() && space.rates.len() < RATE_STEPS as usize {
-        order.configuration = Some(space.widest());
+        order.configuration = Some(widest(&topology));
         let capacity = order.carry_out()?.read_rate;
         tell("calibrated", format!("unpaced, it reads {}", show_rate(capacity)));
         let step = (PAST_CAPACITY * capacity / f64::from(RATE_STEPS)).ceil().max(1.0);
@@ -171,7 +176,6 @@ fn check(arguments: &ProfileArguments) -> Result<PathBuf, Exit> {
         }
     }
     match arguments.state_dir.folder() {
-        _ if arguments.trial_length < SHORTEST_TRIAL => refuse("`--trial-length` must be at least 2s".into()),
         _ if arguments.budget <= arguments.trial_length => {
             refuse("`--budget` leaves no time for a trial".into())
         }

@@ -14,6 +14,10 @@ use crate::exit::Exit;
 const GROUP: &str = "orientstream.profile";
 
 pub fn plan(order: &Order) -> Result<Loaded, Exit> {
+    plan_with(order, Options { set: order.set.clone(), ..Options::default() })
+}
+
+pub fn plan_with(order: &Order, options: Options) -> Result<Loaded, Exit> {
     let written = parse_yaml(&order.manifest, &mut Problems::default()).map(|root| as_json(&root));
     let Some(Value::Object(mut manifest)) = written else {
         return Err(Exit::Usage(format!("{} is not a manifest", order.path.display())));
@@ -36,7 +40,6 @@ pub fn plan(order: &Order) -> Result<Loaded, Exit> {
             spout.insert("rate".to_owned(), json!(format!("{rate}/s")));
         }
     }
-    let options = Options { set: order.set.clone(), ..Options::default() };
     let mut loaded =
         load_bytes(json!(manifest).to_string().as_bytes(), &order.path, &options).map_err(|rejected| {
             // Places in the rewritten manifest would mislead.

@@ -16,32 +16,30 @@ pub struct Space<'a> {
     pub vary: &'a [(String, Vec<String>)],
 }
 
+pub fn widest(topology: &Description) -> Configuration {
+    let threads = topology.limits.threads.min(topology.machine.cores).max(1);
+    let most = |OperatorDescription { id, bounds, waits, .. }: &OperatorDescription| {
+        (id.clone(), if *waits { bounds.max } else { threads.clamp(bounds.min, bounds.max) })
+    };
+    Configuration {
+        threads,
+        parallelism: topology.operators.iter().map(most).collect(),
+        ..topology.starting_configuration()
+    }
+}
+
 impl Space<'_> {
-    fn most_threads(&self) -> u32 {
-        self.topology.limits.threads.min(self.topology.machine.cores).max(1)
-    }
-
-    fn most_executors(&self, OperatorDescription { bounds, waits, .. }: &OperatorDescription) -> u32 {
-        if *waits { bounds.max } else { self.most_threads().clamp(bounds.min, bounds.max) }
-    }
-
-    pub fn widest(&self) -> Configuration {
-        let parallelism = self.topology.operators.iter().map(|it| (it.id.clone(), self.most_executors(it)));
-        let start = self.topology.starting_configuration();
-        Configuration { threads: self.most_threads(), parallelism: parallelism.collect(), ..start }
-    }
-
     pub fn draw(&self, seed: u64) -> Vec<Scenario> {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         (0..CANDIDATES).map(|_| self.draw_one(&mut random)).collect()
     }
 
     fn draw_one(&self, random: &mut ChaCha8Rng) -> Scenario {
-        let mut configuration = self.widest();
+        let mut configuration = widest(self.topology);
         configuration.threads = between(1, configuration.threads, random);
         configuration.queue_bytes = *one_of(&QUEUE_BYTES, random);
         for operator in &self.topology.operators {
-            let executors = between(operator.bounds.min, self.most_executors(operator), random);
+            let executors = between(operator.bounds.min, configuration.parallelism[&operator.id], random);
             configuration.parallelism.insert(operator.id.clone(), executors);
         }
         Scenario {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use orientstream_components::Loaded;
 use orientstream_predictor::Trial;
 use orientstream_runtime::Topology;
+use orientstream_spec::manifest::BlockInterval;
 use orientstream_spec::{Configuration, Description, Sample, Tunable, TuningMode};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -31,6 +32,8 @@ pub struct Order {
     /// `None` to read flat out.
     pub rate: Option<f64>,
     pub configuration: Option<Configuration>,
+    /// In place of the manifest's.
+    pub block_interval: Option<Duration>,
     pub length: Duration,
 }
 
@@ -40,6 +43,8 @@ pub struct Answer {
     pub trial: Option<Trial>,
     pub read_rate: f64,
     pub dead_letters: u64,
+    /// Those that were measured.
+    pub samples: Vec<Sample>,
 }
 
 impl Answer {
@@ -57,11 +62,16 @@ impl Answer {
             trial: Trial::of(topology, measured),
             read_rate: measured.iter().map(read).sum::<u64>() as f64 / seconds,
             dead_letters: samples.iter().flat_map(|it| &it.operators).map(|it| it.dead_letters).sum(),
+            samples: measured.to_vec(),
         }
     }
 }
 
 impl Order {
+    pub fn new(manifest: Vec<u8>, path: PathBuf, set: Vec<(String, String)>, length: Duration) -> Self {
+        Self { manifest, path, set, rate: None, configuration: None, block_interval: None, length }
+    }
+
     pub fn carry_out(&self) -> Result<Answer, Exit> {
         let ask = || -> io::Result<_> {
             let mut command = Command::new(std::env::current_exe()?);
@@ -85,6 +95,7 @@ impl Order {
         let Loaded { mut plan, secrets, .. } = rehearsal::plan(self)?;
         // No sidecar runs. In this mode the pool starts small, so spare threads leave no memory behind.
         plan.mode = TuningMode::Auto;
+        plan.blocks.interval = self.block_interval.map_or(plan.blocks.interval, BlockInterval::Fixed);
         let (description, mut samples) = (plan.describe(), Vec::new());
         let mut configuration = self.configuration.clone().unwrap_or(description.starting_configuration());
         // A parameter may have changed the operators or their bounds.
@@ -110,11 +121,12 @@ impl Order {
                 None => return Ok(Answer::of(&description, &samples, length)),
             }
         }
+        samples.retain(|it| !it.redeployed && it.period_seconds > 1.0 - JITTER_SECONDS);
         let outcome = topology.wait();
         let read_rate = outcome.records_in as f64 / outcome.wall_seconds.max(1e-3);
         match outcome.failure {
             Some(failure) => Err(Exit::of(&failure, &secrets)),
-            None => Ok(Answer { trial: None, read_rate, dead_letters: outcome.dead_letters }),
+            None => Ok(Answer { trial: None, read_rate, dead_letters: outcome.dead_letters, samples }),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use orientstream_predictor::{Goal, Load, Options, Predictor, Search, TopologyModel, Trial};
+use orientstream_predictor::{
+    Direction, Goal, Load, Options, Predictor, Search, TopologyModel, Trial, Wanted,
+};
 use orientstream_spec::*;
 
 use crate::Scale;
@@ -21,8 +23,9 @@ pub fn choice(scale: Scale) -> Vec<Figure> {
     samples.iter().for_each(|sample| _ = predictor.learn(sample));
     let (load, current) = (Load { rate: 100e3, bulk: false }, predictor.topology().starting_configuration());
     let milliseconds = |predictor: &Predictor| {
-        let (goal, started) = (Goal { load, capacity: 140e3, at_least: &current }, Instant::now());
-        (0..REPEATS).for_each(|_| assert!(Search::run(predictor, &current, &goal).candidates.len() > 3));
+        let (wanted, started) = (Wanted::exactly(140e3), Instant::now());
+        let goal = Goal { load, wanted, direction: Direction::Up, moving: None, did_harm: &|_| false };
+        (0..REPEATS).for_each(|_| assert!(Search::new(predictor, &current, goal).candidates().len() > 3));
         1e3 * started.elapsed().as_secs_f64() / f64::from(REPEATS)
     };
     let (alone, before) = (milliseconds(&predictor), predictor.predict(&current, load));
@@ -56,6 +59,7 @@ fn chain() -> Description {
         cost: CostWeights { cpu: 0.5, memory: 0.5, basis: CostBasis::Used },
         limits: Limits { workers: 1, threads: CORES, memory_bytes: machine.memory_bytes },
         machine,
+        key_groups: 128,
         period_seconds: None,
         operators: (0..OPERATORS).map(operator).collect(),
     }

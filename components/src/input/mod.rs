@@ -19,6 +19,7 @@ mod rotation;
 mod rows;
 mod sheet;
 mod sources;
+mod trace;
 mod transcode;
 
 pub use bookmark::{Bookkeeper, Bookmark};
@@ -26,4 +27,5 @@ pub use chunks::{Chunk, Chunks, Gathered, Unread};
 pub use files::{FileChunks, Warn, read_text};
 pub use paths::{Glob, InputFile, find_files, lasting_name};
 pub use sheet::{Sheet, SheetRow};
+pub use trace::{TraceRow, read_trace};
 pub use transcode::Encoding;

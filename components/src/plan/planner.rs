@@ -29,7 +29,13 @@ impl Planner {
     pub fn new(manifest: Manifest, path: &Path, options: &Options) -> Self {
         let log = |name| LogFile::new(options.state_dir.as_ref().map(|folder| folder.join(name)));
         let logs = ["dead-letters.jsonl", "late-records.jsonl"].map(log);
-        Self { manifest, options: options.clone(), path: path.to_owned(), machine: machine(), logs }
+        Self {
+            manifest,
+            options: options.clone(),
+            path: path.to_owned(),
+            machine: options.machine.unwrap_or_else(machine),
+            logs,
+        }
     }
 
     pub fn limits(&self) -> Limits {

@@ -4,10 +4,8 @@ use orientstream_spec::manifest::{Node, PathSetting, Period, Problems, Rate, Set
 use orientstream_spec::settings;
 
 use super::schedule::Schedule;
-use crate::input::read_text;
+use crate::input::read_trace;
 use crate::plan::Site;
-
-const MAX_TRACE_BYTES: usize = 16 << 20;
 
 settings! {
     /// One step of a load.
@@ -68,16 +66,15 @@ impl Pace {
             Pace::Trace(Trace { trace, step, scale }) => {
                 let path = trace.resolve(site.folder).unwrap_or_default();
                 site.uses_file(Some(path.clone()), trace.place, false);
-                let loads = match read_text(&path, MAX_TRACE_BYTES) {
+                let loads = match read_trace(&path) {
                     Ok(_) if !(0.0..=1e9).contains(scale) => {
                         Err("its `scale` is not between 0 and 1e9".to_owned())
                     }
-                    Ok(table) => read_loads(&table),
-                    Err(error) => Err(error.to_string()),
+                    rows => rows,
                 };
                 match loads {
                     Ok(loads) => Some(Schedule::new(
-                        loads.into_iter().map(|load| (step.0.as_secs_f64(), load * scale)),
+                        loads.into_iter().map(|row| (step.0.as_secs_f64(), row.load * scale)),
                     )),
                     Err(why) => {
                         let message = format!("cannot use the trace {}: {why}", path.display());
@@ -90,44 +87,5 @@ impl Pace {
                 }
             }
         }
-    }
-}
-
-/// Rows above the first number are titles and headers.
-fn read_loads(table: &str) -> Result<Vec<f64>, String> {
-    let mut loads = Vec::new();
-    let rows = table.trim_start_matches('\u{feff}').lines().enumerate();
-    for (index, row) in rows.filter(|(_, row)| !row.trim_matches([',', ';', '\t', ' ']).is_empty()) {
-        let separator = ['\t', ';'].into_iter().find(|separator| row.contains(*separator)).unwrap_or(',');
-        let row = row.trim_end().trim_end_matches(separator);
-        let cell = match row.strip_suffix('"') {
-            Some(quoted) => quoted.rsplit('"').next(),
-            None => row.rsplit(separator).next(),
-        };
-        let cell = cell.unwrap_or_default().trim();
-        let plain = if separator == ';' { cell.replace(',', ".") } else { cell.to_owned() };
-        match plain.parse::<f64>() {
-            Ok(load) if (0.0..=1e12).contains(&load) => loads.push(load),
-            Err(_) if loads.is_empty() && !cell.starts_with(|first: char| first.is_ascii_digit()) => {}
-            _ => return Err(format!("line {} ends in `{cell}`, which is not a load", index + 1)),
-        }
-    }
-    if loads.is_empty() { Err("it has no numbers".to_owned()) } else { Ok(loads) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_trace_reads_the_same_however_it_was_saved() {
-        for table in [
-            "t,v\n1,10\n2,2.5\n",
-            "\u{feff}Load\r\nt;v\r\n1;10\r\n;\r\n2;2,5\r\n",
-            "\"1\",\"10\"\n\"2\",\"2.5\"",
-        ] {
-            assert_eq!(read_loads(table), Ok(vec![10.0, 2.5]), "{table}");
-        }
-        assert_eq!(read_loads("v\n1\nn/a\n").unwrap_err(), "line 3 ends in `n/a`, which is not a load");
     }
 }

@@ -1,11 +1,16 @@
 //! Splits an operator's time into a cost per block and a cost per record.
 //!
-//! The total follows the last few samples. The split shows only when blocks of very different sizes have
+//! The total is a long average while it is steady, and follows a change within a few samples.
+//! The split shows only when blocks of very different sizes have
 //! been seen; until then all is put down to records, which errs towards more capacity.
 
 use std::collections::BTreeMap;
 
+use crate::steadiness::{Change, KEPT_WHILE_STEADY, Steadiness};
+
 const KEPT: f64 = 0.6;
+/// A smaller change is believed after this many samples.
+const WITNESSES: u32 = 3;
 /// Work that takes this many times the expected time is believed only when it happens twice in a row.
 const SURPRISE: f64 = 1.5;
 const LEAST_SIZE_RATIO: f64 = 3.0;
@@ -19,10 +24,10 @@ pub(super) struct Work {
 }
 
 impl Work {
-    fn follow(&mut self, newer: Work) {
-        self.seconds = KEPT * self.seconds + newer.seconds;
-        self.blocks = KEPT * self.blocks + newer.blocks;
-        self.records = KEPT * self.records + newer.records;
+    fn follow(&mut self, newer: Work, kept: f64) {
+        self.seconds = kept * self.seconds + newer.seconds;
+        self.blocks = kept * self.blocks + newer.blocks;
+        self.records = kept * self.records + newer.records;
     }
 
     fn block_size(&self) -> f64 {
@@ -33,6 +38,10 @@ impl Work {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Cost {
     recent: Work,
+    /// The last two or three samples, which take the place of `recent` after a change.
+    latest: Work,
+    pub steadiness: Steadiness,
+    per_block: f64,
     doubted: Option<Work>,
     /// What a record cost operators of this kind elsewhere. It serves until the first measurement.
     pub inherited: Option<f64>,
@@ -49,6 +58,7 @@ impl Cost {
     pub fn learn(&mut self, work: Work) {
         let expected = self.per_block() * work.blocks + self.per_record() * work.records;
         let doubted = self.doubted.take();
+        let change = self.steadiness.observe(work.seconds / work.records, expected / work.records, WITNESSES);
         if self.is_known() && work.seconds > SURPRISE * expected {
             let Some(first) = doubted else {
                 self.doubted = Some(work);
@@ -58,15 +68,24 @@ impl Cost {
                 // Smaller blocks do not explain it, so the costs themselves have changed.
                 self.by_size.clear();
             }
-            self.recent = first;
+            (self.recent, self.latest) = (first, first);
         }
-        self.recent.follow(work);
+        self.recent.follow(work, KEPT_WHILE_STEADY);
+        self.latest.follow(work, if change == Some(Change::Rise) { KEPT / 2.0 } else { KEPT });
+        if change.is_some() {
+            self.recent = self.latest;
+        }
         if work.blocks > 0.0 {
-            self.by_size.entry(work.block_size().log2() as i32).or_default().follow(work);
+            self.by_size.entry(work.block_size().log2() as i32).or_default().follow(work, KEPT);
         }
+        self.per_block = self.split();
     }
 
     pub fn per_block(&self) -> f64 {
+        self.per_block
+    }
+
+    fn split(&self) -> f64 {
         let (Some(small), Some(large)) = (self.by_size.values().next(), self.by_size.values().next_back())
         else {
             return 0.0;

@@ -4,15 +4,18 @@
 mod cost;
 mod profile;
 mod ratio;
+mod service;
 mod sizing;
+mod spread;
 mod workload;
 
 use std::collections::BTreeMap;
 
-use orientstream_spec::{Configuration, Description, ExecutorSample, OperatorDescription, Sample};
+use orientstream_spec::{Configuration, Description, ExecutorSample, Machine, OperatorDescription, Sample};
 
 use crate::validity::is_measurement;
 use profile::Profile;
+pub use sizing::Wanted;
 pub use workload::{Bottleneck, Capacity};
 pub(crate) use workload::{HOLDING_EXPONENT, Workload};
 
@@ -30,14 +33,25 @@ pub(crate) fn executors_of(configuration: &Configuration, operator: &OperatorDes
     configuration.parallelism.get(&operator.id).copied().unwrap_or(operator.bounds.start).max(1)
 }
 
+/// The time of one request to an outside service.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ServiceTimes {
+    pub usual_seconds: f64,
+    pub latest_seconds: f64,
+}
+
 pub(crate) struct Structure {
     pub topology: Description,
+    /// What a worker may use: the limits, or less where the machine is shared.
+    pub allowance: Machine,
     profiles: Vec<Profile>,
     /// CPU that no operator accounts for: clients, timers and the sidecar itself.
     overhead_cores: f64,
-    /// Memory that no knob changes, state included.
+    /// A worker's memory that no knob changes.
     fixed_bytes: f64,
-    /// How many queues' worth of bytes are in use, over all operators.
+    /// It is divided among the workers.
+    state_bytes: f64,
+    /// How many queues' worth of bytes are in use, over all of a worker's operators.
     full_queues: f64,
     /// The queue size that cut blocks short of their interval, when one did.
     capping_queue_bytes: Option<u64>,
@@ -45,14 +59,23 @@ pub(crate) struct Structure {
 
 impl Structure {
     pub fn new(topology: Description) -> Self {
-        let profiles = topology.operators.iter().map(Profile::new).collect();
+        let profiles = topology.operators.iter().map(|it| Profile::new(it, topology.key_groups)).collect();
         Self {
+            allowance: Self::within_limits(&topology, Machine { memory_bytes: u64::MAX, ..topology.machine }),
             topology,
             profiles,
             overhead_cores: 0.0,
             fixed_bytes: 0.0,
+            state_bytes: 0.0,
             full_queues: 0.0,
             capping_queue_bytes: None,
+        }
+    }
+
+    pub fn within_limits(topology: &Description, offered: Machine) -> Machine {
+        Machine {
+            cores: offered.cores.min(topology.limits.threads).min(topology.machine.cores).max(1),
+            memory_bytes: offered.memory_bytes.min(topology.limits.memory_bytes),
         }
     }
 
@@ -69,37 +92,68 @@ impl Structure {
         }
     }
 
-    pub fn learn(&mut self, sample: &Sample) {
+    /// `totals` has each operator's sum over its executors.
+    pub fn learn(&mut self, sample: &Sample, totals: &[ExecutorSample]) {
         for (index, profile) in self.profiles.iter_mut().enumerate() {
-            profile.learn(&self.topology.operators[index], index, sample);
+            profile.learn(&self.topology, index, sample, totals);
         }
         if sample.rate() > 0.0 {
-            for source in &sample.sources {
-                self.profiles[source.operator].share_of_input = source.rate / sample.rate();
-            }
+            sample.sources.iter().for_each(|it| self.profiles[it.operator].learn_source(it, sample.rate()));
         }
         if is_measurement(sample.cores) {
-            let accounted: f64 = sample.operators.iter().map(|operator| operator.total().cpu_seconds).sum();
+            let accounted: f64 = totals.iter().map(|total| total.cpu_seconds).sum();
             smooth(&mut self.overhead_cores, (sample.cores - accounted / sample.period_seconds).max(0.0));
         }
-        let queue_bytes = sample.configuration.queue_bytes.max(1);
+        let (configuration, memory) = (&sample.configuration, sample.memory_bytes as f64);
+        let (workers, queue_bytes) =
+            (f64::from(configuration.workers.max(1)), configuration.queue_bytes.max(1));
         let queued: f64 = sample.operators.iter().map(|operator| operator.queued_bytes as f64).sum();
-        smooth(&mut self.full_queues, queued / queue_bytes as f64);
-        self.fixed_bytes = (sample.memory_bytes as f64 - self.tunable_bytes(&sample.configuration)).max(0.0);
+        smooth(&mut self.full_queues, queued / workers / queue_bytes as f64);
+        let untunable = (memory - workers * self.tunable_bytes(configuration)).max(0.0);
+        self.state_bytes = totals.iter().map(|total| total.state_bytes as f64).sum::<f64>().min(untunable);
+        self.fixed_bytes = (untunable - self.state_bytes) / workers;
         let capped = sample.sources.iter().any(|source| {
-            let blocks = sample.operators[source.operator].total().blocks as f64;
+            let blocks = totals[source.operator].blocks as f64 / workers;
             blocks * source.block_interval_ms / 1e3 > 4.0 * sample.period_seconds
         });
         self.capping_queue_bytes = capped.then_some(queue_bytes);
     }
 
+    /// Of all workers.
     pub fn memory_bytes(&self, configuration: &Configuration) -> f64 {
-        self.fixed_bytes + self.tunable_bytes(configuration)
+        self.state_bytes
+            + f64::from(configuration.workers) * (self.fixed_bytes + self.tunable_bytes(configuration))
     }
 
     /// What full queues would add to `memory_bytes`.
     pub fn unused_queue_bytes(&self, configuration: &Configuration) -> f64 {
-        (self.profiles.len() as f64 - self.full_queues).max(0.0) * configuration.queue_bytes as f64
+        (1.0 - self.full_queues / self.profiles.len() as f64).max(0.0)
+            * self.topology.queue_budget(configuration) as f64
+    }
+
+    /// The samples that it takes to see every window fire.
+    pub fn cycle(&self) -> u32 {
+        self.profiles.iter().map(|profile| profile.cycle).max().unwrap_or(0)
+    }
+
+    pub fn cost_noise(&self, operator: usize) -> f64 {
+        self.profiles[operator].cost.steadiness.noise
+    }
+
+    pub fn service_times(&self, operator: usize) -> Option<ServiceTimes> {
+        let service = &self.profiles[operator].service;
+        Some(ServiceTimes { usual_seconds: service.usual_seconds?, latest_seconds: service.latest_seconds })
+    }
+
+    /// An operator that has more executors than its service can use, with the number that it can.
+    pub fn past_knee(&self, configuration: &Configuration) -> Option<(usize, u32)> {
+        self.topology.operators.iter().zip(&self.profiles).enumerate().find_map(
+            |(index, (operator, profile))| {
+                let useful =
+                    profile.service.knee?.executors.div_ceil(configuration.workers).max(operator.bounds.min);
+                (executors_of(configuration, operator) > useful).then_some((index, useful))
+            },
+        )
     }
 
     /// The threads of the pool, and one for each executor that waits.

@@ -1,10 +1,14 @@
 //! What has been measured of one operator.
 
-use orientstream_spec::{ExecutorSample, OperatorDescription, OperatorSample, Role, Routing, Sample};
+use orientstream_spec::{
+    Description, ExecutorSample, OperatorDescription, OperatorSample, Role, Routing, Sample, SourceSample,
+};
 
 use super::cost::{Cost, Work};
 use super::ratio::Ratio;
+use super::service::Service;
 use super::smooth;
+use super::spread::Spread;
 use crate::pressure::is_failing;
 
 /// With fewer records than this for each executor, chance looks like skew.
@@ -22,10 +26,15 @@ pub(super) struct Profile {
     pub share_of_input: f64,
     /// Records a second taken in, lately.
     pub rate: f64,
-    /// Blocks a second: in all when they are shared, and otherwise for each executor.
+    /// Blocks a second: for each worker when they are shared, and otherwise for each executor.
     pub block_rate: f64,
-    /// The share of the records that stays on one executor however many there are.
-    pub skew: f64,
+    /// A keyed operator's, or a reader's.
+    pub spread: Spread,
+    /// What is behind a bolt that waits.
+    pub service: Service,
+    /// The most samples for which a window has lately been silent between two firings.
+    pub cycle: u32,
+    silence: u32,
     /// A sink's wait for one write, which adds latency but takes no capacity.
     pub wait_per_write: f64,
     /// A sink's wait for each record, known once it has held its input back.
@@ -34,19 +43,34 @@ pub(super) struct Profile {
 }
 
 impl Profile {
-    pub fn new(operator: &OperatorDescription) -> Self {
-        Self { selectivity: vec![Ratio::default(); operator.inputs.len()], ..Self::default() }
+    pub fn new(operator: &OperatorDescription, key_groups: u32) -> Self {
+        let spread =
+            Spread { pieces: if operator.routing == Routing::Keyed { key_groups } else { 0 }, skew: 0.0 };
+        Self { selectivity: vec![Ratio::default(); operator.inputs.len()], spread, ..Self::default() }
     }
 
-    pub fn learn(&mut self, operator: &OperatorDescription, index: usize, sample: &Sample) {
-        let measured = &sample.operators[index];
-        let total = measured.total();
+    /// Past a service's knee, the measured time includes waiting for one's own other requests.
+    pub fn per_record(&self) -> f64 {
+        self.service.knee.and(self.service.usual_seconds).unwrap_or_else(|| self.cost.per_record())
+    }
+
+    /// `totals` has each operator's sum over its executors.
+    pub fn learn(
+        &mut self,
+        topology: &Description,
+        index: usize,
+        sample: &Sample,
+        totals: &[ExecutorSample],
+    ) {
+        let (operator, measured, total) =
+            (&topology.operators[index], &sample.operators[index], totals[index]);
+        let workers = sample.configuration.workers.max(1);
         let copies = |index: usize| sample.operators[index].executors.len() as f64;
         let distinct = match operator.routing {
             Routing::Broadcast => total.records_in as f64 / copies(index),
             Routing::Shared | Routing::Keyed => total.records_in as f64,
         };
-        let streams = if operator.routing == Routing::Shared { 1.0 } else { copies(index) };
+        let streams = if operator.routing == Routing::Shared { f64::from(workers) } else { copies(index) };
         let (rate, block_rate) =
             (distinct / sample.period_seconds, total.blocks as f64 / streams / sample.period_seconds);
         if !self.cost.is_known() {
@@ -57,18 +81,39 @@ impl Profile {
         for ((ratio, arrived), &input) in
             self.selectivity.iter_mut().zip(&measured.arrived).zip(&operator.inputs)
         {
-            ratio.add(*arrived as f64, sample.operators[input].total().records_in as f64);
+            ratio.add(*arrived as f64, totals[input].records_in as f64);
         }
         if operator.routing == Routing::Keyed && !sample.redeployed {
             self.learn_skew(measured);
         }
+        if let Some(window) = operator.window {
+            self.learn_cycle(total.records_out > 0, window.slide);
+        }
         // Time spent on retries measures an outage, and more executors would not end it.
-        if total.records_in > 0 && !is_failing(measured) {
+        if total.records_in > 0 && !is_failing(measured, &total) {
             self.learn_cost(operator, &total);
             if operator.role == Role::Sink && operator.waits {
-                self.learn_waits(&total, holds_input_back(operator, measured, sample));
+                self.learn_waits(&total, holds_input_back(operator, measured, sample, totals));
+            } else if operator.role == Role::Bolt && operator.waits && !sample.redeployed {
+                let (executors, records) = (measured.executors.len() as u32, total.records_in as f64);
+                let is_widest = executors >= operator.bounds.max * topology.limits.workers;
+                // Waits for `max_rate` are ours, and not the service's.
+                if operator.max_rate.is_none_or(|most| rate < 0.7 * most) {
+                    self.service.learn(executors, is_widest, rate, total.busy_seconds / records);
+                }
             }
         }
+    }
+
+    pub fn learn_source(&mut self, source: &SourceSample, all_sources_rate: f64) {
+        self.share_of_input = source.rate / all_sources_rate;
+        let busiest = source.busiest_partition.map_or(0.0, |partition| partition.share);
+        self.spread = Spread::seen(source.partitions, source.partitions.max(1), busiest);
+    }
+
+    fn learn_cycle(&mut self, fired: bool, slide: f64) {
+        self.silence = (self.silence + 1).min(slide as u32);
+        self.cycle = if fired { std::mem::take(&mut self.silence) } else { self.cycle.max(self.silence) };
     }
 
     /// `work` has records.
@@ -112,15 +157,19 @@ impl Profile {
         let total: f64 = self.records_by_executor.iter().sum();
         // One executor shows no skew, so what was seen with more is remembered.
         if executors > 1 && total >= RECORDS_TO_JUDGE_SKEW * executors as f64 {
-            let even = 1.0 / executors as f64;
             let busiest = self.records_by_executor.iter().copied().fold(0.0, f64::max) / total;
-            self.skew = ((busiest - even) / (1.0 - even)).clamp(0.0, 1.0);
+            self.spread = Spread::seen(self.spread.pieces, executors as u32, busiest);
         }
     }
 }
 
-fn holds_input_back(operator: &OperatorDescription, measured: &OperatorSample, sample: &Sample) -> bool {
+fn holds_input_back(
+    operator: &OperatorDescription,
+    measured: &OperatorSample,
+    sample: &Sample,
+    totals: &[ExecutorSample],
+) -> bool {
     let period = sample.period_seconds;
     measured.executors.iter().any(|executor| executor.busy_seconds > 0.7 * period)
-        && operator.inputs.iter().any(|&input| sample.operators[input].total().blocked_seconds > 0.2 * period)
+        && operator.inputs.iter().any(|&input| totals[input].blocked_seconds > 0.2 * period)
 }

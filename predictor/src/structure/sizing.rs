@@ -1,66 +1,139 @@
 //! The structural model in reverse: the smallest configuration that has a given capacity.
 
-use orientstream_spec::Configuration;
+use orientstream_spec::{Configuration, Role};
 
 use super::executors_of;
-use super::workload::{Capacity, Stage, Workload};
+use super::workload::{Bottleneck, Capacity, Stage, Width, Workload};
 
 /// Where one operator limits the topology, the others keep this much in hand so as not to join it.
 const SLACK_BESIDE_BOTTLENECK: f64 = 1.25;
-/// Under skew, executors are added until the busiest is within this factor of the best it can be.
+/// Under skew, executors and workers are added until the busiest is within this factor of the best it can be.
 const SKEW_KNEE: f64 = 1.1;
+/// A worker with this many times its even share has it because of the partitions.
+const UNEVEN: f64 = 1.3;
 const LARGEST_QUEUE_BYTES: u64 = 8 << 20;
 /// Queues double only to save this share of the CPU, and this many cores.
 const WORTHWHILE_SAVING: f64 = 0.1;
+/// Workers are counted so that state has room to grow.
+const FULLEST_MEMORY: f64 = 0.75;
+
+/// Capacities, in source records a second.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Wanted {
+    /// For threads, which cost most and are quick to add.
+    pub tight: f64,
+    /// For executors, which cost almost nothing, and for workers, which are slow to add.
+    pub roomy: f64,
+}
+
+impl Wanted {
+    pub fn exactly(capacity: f64) -> Self {
+        Self { tight: capacity, roomy: capacity }
+    }
+}
+
+/// The least of `least..=most` that `suffices`, or else `most`. More than enough must suffice too.
+fn fewest(mut least: u32, mut most: u32, suffices: impl Fn(u32) -> bool) -> u32 {
+    while least < most {
+        let middle = least.midpoint(most);
+        (least, most) = if suffices(middle) { (least, middle) } else { (middle + 1, most) };
+    }
+    most
+}
 
 impl Workload<'_> {
-    fn useful_threads(&self) -> u32 {
-        let topology = &self.structure.topology;
-        topology.limits.threads.min(topology.machine.cores).max(1)
-    }
-
-    fn useful_executors(&self, stage: &Stage) -> u32 {
-        let bounds = stage.operator.bounds;
-        let most = if stage.operator.waits {
-            bounds.max
-        } else {
-            self.useful_threads().clamp(bounds.min, bounds.max)
+    fn useful_executors(&self, stage: &Stage, workers: u32) -> u32 {
+        let (bounds, width) = (stage.operator.bounds, |executors| Width { workers, executors });
+        let most = match (stage.operator.waits, stage.profile.service.knee) {
+            (true, Some(knee)) => knee.executors.div_ceil(workers),
+            (true, None) => bounds.max,
+            (false, _) => self.structure.allowance.cores,
         };
-        let knee = stage.busiest_share(most) * if stage.is_skewed() { SKEW_KNEE } else { 1.0 };
-        (bounds.min..most).find(|&executors| stage.busiest_share(executors) <= knee).unwrap_or(most)
+        let most = most.clamp(bounds.min, bounds.max);
+        let knee =
+            stage.busiest_share(width(most)) * if stage.is_skewed(width(most)) { SKEW_KNEE } else { 1.0 };
+        fewest(bounds.min, most, |executors| stage.busiest_share(width(executors)) <= knee)
     }
 
-    fn with_executors(&self, current: &Configuration, executors: impl Fn(&Stage) -> u32) -> Configuration {
+    fn with_executors(
+        &self,
+        like: &Configuration,
+        workers: u32,
+        executors: impl Fn(&Stage) -> u32,
+    ) -> Configuration {
         let parallelism =
             self.stages.iter().map(|stage| (stage.operator.id.clone(), executors(stage))).collect();
-        Configuration { parallelism, threads: self.useful_threads(), ..*current }
+        Configuration { workers, parallelism, threads: self.structure.allowance.cores, ..*like }
     }
 
-    /// The capacity of the largest configuration worth running.
-    pub fn ceiling(&self, current: &Configuration) -> Capacity {
-        self.capacity(&self.with_executors(current, |stage| self.useful_executors(stage)))
+    fn widest(&self, like: &Configuration, workers: u32) -> Configuration {
+        self.with_executors(like, workers, |stage| self.useful_executors(stage, workers))
     }
 
-    /// The fewest executors and threads that sustain `rate`, or come as close as the limits allow.
-    pub fn smallest_for(&self, rate: f64, current: &Configuration) -> Configuration {
-        let rate = rate.min(SLACK_BESIDE_BOTTLENECK * self.ceiling(current).rate);
-        let mut smallest = self.with_executors(current, |stage| {
+    /// The capacity of the largest configuration worth running on `workers`.
+    pub fn ceiling(&self, current: &Configuration, workers: u32) -> Capacity {
+        let ceiling = self.capacity(&self.widest(current, workers));
+        let readers = self.stages.iter().enumerate().filter(|(_, stage)| stage.operator.role == Role::Reader);
+        let busiest = readers.max_by(|a, b| a.1.records.total_cmp(&b.1.records));
+        match (ceiling.bottleneck, busiest.map(|(index, reader)| (index, reader.spread.busiest(workers)))) {
+            (Bottleneck::Executors(_) | Bottleneck::Threads | Bottleneck::Cores, Some((reader, share)))
+                if share > UNEVEN / f64::from(workers) =>
+            {
+                Capacity { bottleneck: Bottleneck::Partitions(reader, share), ..ceiling }
+            }
+            _ => ceiling,
+        }
+    }
+
+    /// The fewest that can sustain `rate` and hold the state, or come as close as more would.
+    pub fn fewest_workers(&self, rate: f64, current: &Configuration) -> u32 {
+        let most = self.structure.topology.limits.workers;
+        if most == 1 {
+            return 1;
+        }
+        let best = self.ceiling(current, most);
+        let is_uneven = matches!(best.bottleneck, Bottleneck::Skew(..) | Bottleneck::Partitions(..));
+        let rate = rate.min(best.rate / if is_uneven { SKEW_KNEE } else { 1.0 });
+        fewest(1, most, |workers| {
+            let bytes = self.structure.memory_bytes(&Configuration { workers, ..current.clone() });
+            bytes / f64::from(workers) <= FULLEST_MEMORY * self.structure.allowance.memory_bytes as f64
+                && self.ceiling(current, workers).rate >= rate
+        })
+    }
+
+    /// The fewest executors and threads on `workers` that give `wanted`, or come as close as the limits allow.
+    pub fn smallest_for(&self, wanted: Wanted, current: &Configuration, workers: u32) -> Configuration {
+        let most = SLACK_BESIDE_BOTTLENECK * self.ceiling(current, workers).rate;
+        let rate = wanted.roomy.max(wanted.tight).min(most);
+        let mut smallest = self.with_executors(current, workers, |stage| {
             if rate > 0.0 && !stage.profile.cost.is_known() && stage.profile.cost.inherited.is_none() {
                 return executors_of(current, stage.operator);
             }
-            let most = self.useful_executors(stage);
-            let copes = |&executors: &u32| {
-                self.busiest_executor(stage, executors, current.queue_bytes).at(rate) <= 1.0
-            };
-            (stage.operator.bounds.min..most).find(copes).unwrap_or(most)
+            fewest(stage.operator.bounds.min, self.useful_executors(stage, workers), |executors| {
+                self.busiest_executor(stage, Width { workers, executors }, current.queue_bytes).at(rate)
+                    <= 1.0
+            })
         });
-        smallest.threads = (self.pool(&smallest).at(rate).ceil() as u32).clamp(1, self.useful_threads());
+        smallest.threads =
+            self.threads_for(wanted.tight.min(most), &smallest).min(self.structure.allowance.cores);
         smallest
+    }
+
+    /// In each worker, whatever the limits.
+    pub fn threads_for(&self, rate: f64, configuration: &Configuration) -> u32 {
+        (self.pool(configuration).at(rate).ceil() as u32).max(1)
+    }
+
+    /// In each worker, whatever its bounds, were the load even.
+    pub fn executors_for(&self, rate: f64, operator: usize, current: &Configuration) -> u32 {
+        let width = Width { workers: current.workers, executors: 1 };
+        (self.busiest_executor(&self.stages[operator], width, current.queue_bytes).at(rate).ceil() as u32)
+            .max(1)
     }
 
     /// Queues shrink when memory runs short, and grow when they cut blocks so small that it costs CPU.
     pub fn best_queue_bytes(&self, current: &Configuration) -> u64 {
-        let limit = self.structure.topology.limits.memory_bytes as f64;
+        let limit = self.structure.allowance.memory_bytes as f64 * f64::from(current.workers);
         let with = |queue_bytes: u64| Configuration { queue_bytes, ..current.clone() };
         let memory = |queue_bytes: u64| self.structure.memory_bytes(&with(queue_bytes));
         let mut bytes = current.queue_bytes;

@@ -5,6 +5,7 @@ use orientstream_spec::{Configuration, OperatorDescription, Role, Routing};
 use serde::Serialize;
 
 use super::profile::Profile;
+use super::spread::Spread;
 use super::{Structure, executors_of};
 use crate::Load;
 
@@ -25,7 +26,11 @@ pub enum Bottleneck {
     Executors(usize),
     /// This share of the operator's records goes to one executor.
     Skew(usize, f64),
+    /// This share of a reader's records goes to one worker.
+    Partitions(usize, f64),
     MaxRate(usize),
+    /// The service behind the operator is at its knee.
+    Service(usize),
     Threads,
     Cores,
 }
@@ -68,24 +73,43 @@ pub(super) struct Stage<'a> {
     pub profile: &'a Profile,
     /// Its records for each source record.
     pub records: f64,
+    /// Its own, or else that of the input which sends it most.
+    pub spread: Spread,
+}
+
+/// An operator's executors in each of the workers.
+#[derive(Clone, Copy)]
+pub(super) struct Width {
+    pub workers: u32,
+    pub executors: u32,
+}
+
+impl Width {
+    fn all(self) -> u32 {
+        self.workers * self.executors
+    }
 }
 
 impl Stage<'_> {
-    pub fn is_skewed(&self) -> bool {
-        self.profile.skew > 0.15
+    fn width(&self, configuration: &Configuration) -> Width {
+        Width { workers: configuration.workers.max(1), executors: executors_of(configuration, self.operator) }
     }
 
-    /// The share of its records that the busiest of `executors` gets.
-    pub fn busiest_share(&self, executors: u32) -> f64 {
+    pub fn is_skewed(&self, width: Width) -> bool {
+        self.operator.routing == Routing::Keyed && self.spread.is_skewed(width.all())
+    }
+
+    /// The share of its records that the busiest executor gets.
+    pub fn busiest_share(&self, width: Width) -> f64 {
         match self.operator.routing {
-            Routing::Shared => 1.0 / f64::from(executors),
-            Routing::Keyed => self.profile.skew + (1.0 - self.profile.skew) / f64::from(executors),
+            Routing::Shared => self.spread.busiest(width.workers) / f64::from(width.executors),
+            Routing::Keyed => self.spread.busiest(width.all()),
             Routing::Broadcast => 1.0,
         }
     }
 
-    fn copies(&self, executors: u32) -> f64 {
-        if self.operator.routing == Routing::Broadcast { f64::from(executors) } else { 1.0 }
+    fn copies(&self, width: Width) -> f64 {
+        if self.operator.routing == Routing::Broadcast { f64::from(width.all()) } else { 1.0 }
     }
 }
 
@@ -100,7 +124,7 @@ impl<'a> Workload<'a> {
         let mut stages: Vec<Stage> = Vec::new();
         for (operator, profile) in structure.topology.operators.iter().zip(&structure.profiles) {
             let edges = operator.inputs.iter().zip(&profile.selectivity).map(|(&input, selectivity)| {
-                let Stage { operator, profile, records } = stages[input];
+                let Stage { operator, profile, records, .. } = stages[input];
                 let mut selectivity = selectivity.value();
                 if operator.holds && profile.rate > 0.0 && records * load.rate > 0.0 {
                     let growth = records * load.rate / profile.rate;
@@ -110,7 +134,12 @@ impl<'a> Workload<'a> {
                 records * selectivity
             });
             let records = if operator.role == Role::Reader { profile.share_of_input } else { edges.sum() };
-            stages.push(Stage { operator, profile, records });
+            let inputs = operator.inputs.iter().map(|&input| &stages[input]);
+            let spread = match inputs.max_by(|a, b| a.records.total_cmp(&b.records)) {
+                Some(input) if operator.routing == Routing::Shared => input.spread,
+                _ => profile.spread,
+            };
+            stages.push(Stage { operator, profile, records, spread });
         }
         Self { structure, stages, load }
     }
@@ -120,12 +149,12 @@ impl<'a> Workload<'a> {
     }
 
     /// The measured cost of `stage`, over all its executors.
-    fn work(&self, stage: &Stage, executors: u32, queue_bytes: u64) -> Demand {
+    fn work(&self, stage: &Stage, width: Width, queue_bytes: u64) -> Demand {
         let Profile { cost, block_rate, .. } = stage.profile;
-        let streams = if stage.operator.routing == Routing::Shared { 1.0 } else { f64::from(executors) };
+        let streams = if stage.operator.routing == Routing::Shared { width.workers } else { width.all() };
         let cap = self.structure.capping_queue_bytes.map_or(1.0, |cap| cap as f64 / queue_bytes as f64);
-        let fixed = cost.per_block() * block_rate * streams * cap;
-        let per_record = cost.per_record() * stage.records * stage.copies(executors);
+        let fixed = cost.per_block() * block_rate * f64::from(streams) * cap;
+        let per_record = stage.profile.per_record() * stage.records * stage.copies(width);
         match self.load {
             // Bulk blocks are full already, so more records mean more blocks.
             Load { bulk: true, rate } if rate > 0.0 => {
@@ -135,35 +164,35 @@ impl<'a> Workload<'a> {
         }
     }
 
-    pub(super) fn busiest_executor(&self, stage: &Stage, executors: u32, queue_bytes: u64) -> Demand {
-        let work = self.work(stage, executors, queue_bytes);
+    pub(super) fn busiest_executor(&self, stage: &Stage, width: Width, queue_bytes: u64) -> Demand {
+        let work = self.work(stage, width, queue_bytes);
         let per_record =
-            work.per_record / stage.copies(executors) + stage.profile.wait_per_record * stage.records;
+            work.per_record / stage.copies(width) + stage.profile.wait_per_record * stage.records;
         Demand {
-            fixed: work.fixed / f64::from(executors),
-            per_record: per_record * stage.busiest_share(executors),
+            fixed: work.fixed / f64::from(width.all()),
+            per_record: per_record * stage.busiest_share(width),
         }
     }
 
     fn total(&self, configuration: &Configuration, weight: impl Fn(&Stage) -> f64) -> Demand {
         self.stages.iter().fold(Demand::default(), |sum, stage| {
-            let executors = executors_of(configuration, stage.operator);
-            sum.plus(self.work(stage, executors, configuration.queue_bytes), weight(stage))
+            sum.plus(self.work(stage, stage.width(configuration), configuration.queue_bytes), weight(stage))
         })
     }
 
-    pub(super) fn pool(&self, configuration: &Configuration) -> Demand {
-        self.total(configuration, |stage| f64::from(!stage.operator.waits))
+    fn busiest_worker(&self, configuration: &Configuration, weight: impl Fn(&Stage) -> f64) -> Demand {
+        self.total(configuration, |stage| weight(stage) * stage.spread.busiest(configuration.workers.max(1)))
     }
 
-    fn cpu(&self, configuration: &Configuration) -> Demand {
-        self.total(configuration, |stage| stage.profile.cpu_share)
+    /// Of the busiest worker.
+    pub(super) fn pool(&self, configuration: &Configuration) -> Demand {
+        self.busiest_worker(configuration, |stage| f64::from(!stage.operator.waits))
     }
 
     pub fn capacity(&self, configuration: &Configuration) -> Capacity {
         let cores = f64::from(self.structure.topology.machine.cores.max(1));
-        let mut least =
-            Capacity { rate: self.cpu(configuration).capacity(cores), bottleneck: Bottleneck::Cores };
+        let cpu = self.busiest_worker(configuration, |stage| stage.profile.cpu_share);
+        let mut least = Capacity { rate: cpu.capacity(cores), bottleneck: Bottleneck::Cores };
         let mut limit = |rate: f64, bottleneck| {
             if rate < least.rate {
                 least = Capacity { rate, bottleneck };
@@ -172,15 +201,15 @@ impl<'a> Workload<'a> {
         let threads = f64::from(configuration.threads.max(1)).min(cores);
         limit(self.pool(configuration).capacity(threads), Bottleneck::Threads);
         for (index, stage) in self.stages.iter().enumerate() {
-            let executors = executors_of(configuration, stage.operator);
-            let bottleneck = match executors > 1 && stage.is_skewed() {
-                true => Bottleneck::Skew(index, stage.busiest_share(executors)),
+            let width = stage.width(configuration);
+            let bottleneck = match width.all() > 1 && stage.is_skewed(width) {
+                true => Bottleneck::Skew(index, stage.busiest_share(width)),
                 false => Bottleneck::Executors(index),
             };
-            limit(
-                self.busiest_executor(stage, executors, configuration.queue_bytes).capacity(1.0),
-                bottleneck,
-            );
+            limit(self.busiest_executor(stage, width, configuration.queue_bytes).capacity(1.0), bottleneck);
+            if let Some(knee) = stage.profile.service.knee.filter(|_| stage.records > 0.0) {
+                limit(knee.rate / stage.records, Bottleneck::Service(index));
+            }
             if let Some(max_rate) = stage.operator.max_rate.filter(|rate| *rate > 0.0 && stage.records > 0.0)
             {
                 limit(max_rate / stage.records, Bottleneck::MaxRate(index));
@@ -196,7 +225,8 @@ impl<'a> Workload<'a> {
     }
 
     pub fn cores(&self, configuration: &Configuration) -> f64 {
-        self.structure.overhead_cores + self.cpu(configuration).at(self.served_rate(configuration))
+        let cpu = self.total(configuration, |stage| stage.profile.cpu_share);
+        self.structure.overhead_cores + cpu.at(self.served_rate(configuration))
     }
 
     pub fn utilisation(&self, configuration: &Configuration) -> f64 {
@@ -208,7 +238,7 @@ impl<'a> Workload<'a> {
         let planned = Budget::of(&self.structure.topology).stage;
         if let Some(period) = self.structure.topology.period_seconds {
             // iBLOC spreads a job over only as many slots as it must, so a job takes up to its target.
-            let work = self.stages.iter().map(|it| it.profile.cost.per_record() * it.records).sum::<f64>();
+            let work = self.stages.iter().map(|it| it.profile.per_record() * it.records).sum::<f64>();
             return period + (work * self.load.rate * period).min(planned);
         }
         let mut reached: Vec<f64> = Vec::new();
@@ -216,7 +246,7 @@ impl<'a> Workload<'a> {
             let before = operator.inputs.iter().map(|&input| reached[input]).fold(planned, f64::max);
             let hold = if operator.holds { planned } else { 0.0 };
             reached.push(
-                before + hold + profile.cost.per_block() + profile.cost.per_record() + profile.wait_per_write,
+                before + hold + profile.cost.per_block() + profile.per_record() + profile.wait_per_write,
             );
         }
         reached.into_iter().fold(planned, f64::max)
@@ -228,7 +258,7 @@ impl<'a> Workload<'a> {
         if self.load.bulk {
             return budget.queue;
         }
-        let per_record = self.total(configuration, |stage| match stage.operator.waits {
+        let per_record = self.busiest_worker(configuration, |stage| match stage.operator.waits {
             true => 1.0 / f64::from(executors_of(configuration, stage.operator)),
             false => 1.0,
         });

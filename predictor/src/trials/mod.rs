@@ -122,7 +122,7 @@ impl Trial {
             }
         }
         let (last, mut pressure) = (samples.last()?, Pressure::default());
-        pressure.observe(topology, last);
+        pressure.observe(topology, last, &last.totals());
         let (rate, meets_throughput) = (mean(Sample::rate), pressure.excess_backlog == 0.0);
         let latency_p99_ms = samples.iter().map(|sample| sample.latency.p99_ms).fold(0.0, f64::max);
         (rate > 0.0).then(|| Self {

@@ -119,7 +119,7 @@ impl Sampler {
                 });
                 continue;
             }
-            let Arrivals { backlog, bulk, brokers, partitions, .. } = arrivals;
+            let Arrivals { backlog, bulk, brokers, partitions, busiest_partition, .. } = arrivals;
             // The last period of a bulk input is still bulk, and nothing arrives at a spout that has ended.
             let bulk = bulk && (source.reading || read_rate > 0.0);
             let (rate, mut backlog) = if source.reading { (rate, backlog) } else { (read_rate.min(rate), 0) };
@@ -137,6 +137,7 @@ impl Sampler {
                 low_load,
                 brokers,
                 partitions,
+                busiest_partition,
             });
         }
         Sample {

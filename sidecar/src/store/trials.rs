@@ -26,8 +26,7 @@ impl Store {
              WHERE NOT EXISTS (SELECT 1 FROM trials WHERE topology = ?1 AND recorded_at = ?2 AND trial = ?4)",
         );
         let query = query.bind(topology).bind(recorded_at).bind(&trial.scenario.origin).bind(json(trial)?);
-        let done = self.runtime.block_on(query.execute(&mut self.connection)).map_err(|it| self.blame(it))?;
-        Ok(done.rows_affected() > 0)
+        self.changes(query)
     }
 
     /// Those of the last `seconds`, or all, oldest first.
@@ -45,10 +44,11 @@ impl Store {
         rows.into_iter().map(read).collect()
     }
 
-    /// Those that have trials or models.
+    /// Those that have samples, trials or models.
     pub fn topologies(&mut self) -> Result<Vec<String>, String> {
-        let query =
-            sqlx::query_scalar("SELECT topology FROM trials UNION SELECT topology FROM models ORDER BY 1");
+        let query = sqlx::query_scalar(
+            "SELECT topology FROM trials UNION SELECT topology FROM models UNION SELECT topology FROM samples ORDER BY 1",
+        );
         self.runtime.block_on(query.fetch_all(&mut self.connection)).map_err(|it| self.blame(it))
     }
 }

@@ -3,7 +3,7 @@
 use crate::topologies::{BOLT, counting, lookup};
 
 #[test]
-fn nothing_rests_on_a_figure_that_is_not_a_number() {
+fn t6_nothing_rests_on_a_figure_that_is_not_a_number() {
     let mut simulation = lookup(&[(5, 30.0), (25, 400.0)]);
     simulation.meddle = Some(Box::new(|_, sample| match sample.at_seconds as u32 {
         6 => sample.sources[0].rate = f64::NAN,
@@ -21,7 +21,7 @@ fn nothing_rests_on_a_figure_that_is_not_a_number() {
 }
 
 #[test]
-fn one_slow_sample_changes_nothing() {
+fn t17_one_slow_sample_changes_nothing() {
     let mut simulation = counting(&[(40, 50e3)]);
     simulation.meddle = Some(Box::new(|_, sample| {
         if sample.at_seconds == 20.0 {
@@ -33,7 +33,7 @@ fn one_slow_sample_changes_nothing() {
 }
 
 #[test]
-fn lag_with_idle_executors_raises_a_warning_and_no_executors() {
+fn t7_lag_with_idle_executors_raises_a_warning_and_no_executors() {
     let mut simulation = lookup(&[(40, 30.0)]);
     simulation.meddle = Some(Box::new(|world, sample| world.source_is_down = sample.at_seconds >= 10.0));
     let run = simulation.tuned();
@@ -56,7 +56,7 @@ fn a_failing_service_is_not_sent_more_requests() {
 }
 
 #[test]
-fn a_lag_of_one_on_each_partition_counts_as_caught_up() {
+fn t13_a_lag_of_one_on_each_partition_counts_as_caught_up() {
     let mut simulation = lookup(&[(10, 400.0), (15, 0.0)]);
     simulation.meddle = Some(Box::new(|_, sample| {
         sample.sources[0].partitions = 13;

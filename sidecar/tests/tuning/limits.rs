@@ -12,11 +12,14 @@ fn promised_throughput_is_held_ready_while_less_arrives() {
 }
 
 #[test]
-fn out_of_reach_it_runs_the_best_possible_and_warns_once() {
+fn t12_out_of_reach_it_runs_the_best_possible_and_warns_once() {
     let run = lookup(&[(40, 3000.0)]).tuned();
     assert_eq!((run.configuration.parallelism["owner"], run.configuration.threads), (32, 1));
     let [warning] = &run.lines("warning")[..] else { panic!("expected one warning") };
-    assert!(warning.contains("out of reach") && warning.contains("`owner`"));
+    assert!(
+        warning.contains("out of reach") && warning.contains("`owner` is limited to a parallelism of 32")
+    );
+    assert!(warning.ends_with("would suffice"));
     assert_eq!(run.redeploy_times().len(), 1);
 }
 
@@ -30,7 +33,7 @@ fn latency_that_executors_cannot_cure_gets_a_warning_instead() {
 }
 
 #[test]
-fn skew_is_named_and_gets_no_executors_that_cannot_help() {
+fn t3_skew_is_named_and_gets_no_executors_that_cannot_help() {
     let mut simulation = counting(&[(40, 200e3)]);
     simulation.truths[BOLT].hot_key = 0.6;
     let run = simulation.tuned();

@@ -55,10 +55,11 @@ fn a_staircase_is_followed_both_ways() {
 }
 
 #[test]
-fn a_steady_or_hovering_load_settles() {
+fn t1_a_steady_or_hovering_load_settles() {
     for (low, high) in [(33.0, 44.0), (35.0, 35.0), (400.0, 400.0), (380.0, 440.0)] {
         let run = lookup(&[(8, low), (8, high)].repeat(15)).tuned();
         assert!(run.redeploy_times().iter().all(|at| *at < 30.0), "between {low} and {high}");
+        assert!(f64::from(run.configuration.parallelism["owner"]) > 0.02 * high / 0.85);
         assert!(run.worst_p99_ms(30..240) < 1000.0, "between {low} and {high}");
     }
 }
@@ -84,7 +85,7 @@ fn bulk_input_gets_every_thread_and_executors_on_the_bottleneck() {
 }
 
 #[test]
-fn a_lasting_rise_in_cost_is_followed() {
+fn t16_a_lasting_rise_in_cost_is_followed() {
     let mut simulation = lookup(&[(50, 100.0)]);
     simulation.meddle = Some(Box::new(|world, sample| {
         world.truths[BOLT].per_record = if sample.at_seconds >= 20.0 { 0.06 } else { 0.02 };
@@ -116,7 +117,7 @@ fn a_sink_that_holds_its_input_back_gets_executors() {
 }
 
 #[test]
-fn with_no_input_it_never_grows_and_ends_at_the_minimum() {
+fn t5_with_no_input_it_never_grows_and_ends_at_the_minimum() {
     assert_eq!(lookup(&[(30, 0.0)]).tuned().events, []);
     let run = lookup(&[(15, 400.0), (30, 0.0)]).tuned();
     assert_eq!(run.configuration, run.topology.starting_configuration());

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use orientstream_sidecar::{Event, Migration, Store};
+use orientstream_sidecar::{Decision, Event, Migration, Store};
 use orientstream_spec::*;
 
 pub const MIGRATIONS: &[Migration] = &[
@@ -16,6 +16,11 @@ pub const MIGRATIONS: &[Migration] = &[
         version: 2,
         description: "trials and models",
         sql: include_str!("../../../migrations/sqlite/0002_trials_and_models.sql"),
+    },
+    Migration {
+        version: 3,
+        description: "brakes",
+        sql: include_str!("../../../migrations/sqlite/0003_brakes.sql"),
     },
 ];
 const STEPS_PER_SECOND: u32 = 200;
@@ -92,7 +97,7 @@ impl Simulation {
 
     pub fn tuned_with(mut self, store: Store) -> Self {
         let mut events = Vec::new();
-        orientstream_sidecar::run(&mut self, store, &mut |event| {
+        orientstream_sidecar::run(&mut self, Some(store), &mut |event| {
             println!("{:>4} {event}", event.at_seconds());
             events.push(event.clone());
         });
@@ -105,6 +110,12 @@ impl Simulation {
             .filter(|it| matches!(it, Event::Redeployed { .. }))
             .map(Event::at_seconds)
             .collect()
+    }
+
+    pub fn decisions(&self) -> impl Iterator<Item = &Decision> {
+        self.events
+            .iter()
+            .filter_map(|it| if let Event::Redeployed { decision, .. } = it { Some(decision) } else { None })
     }
 
     /// The printed lines that start with `word`.

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use super::blocks::{BlockSettings, Blocks};
 use super::{Count, Period, Placed, Problems, Rate, Size};
-use crate::{CostBasis, CostWeights, Limits, Machine, Slo, TuningMode};
+use crate::{CostBasis, CostWeights, Description, Limits, Machine, Slo, TuningMode};
 use crate::{choice_setting, scalar_setting, settings, units};
 
 const DEFAULT_LATENCY: Duration = Duration::from_secs(1);
 const LOWEST_LATENCY: Duration = Duration::from_millis(1);
-const DEFAULT_KEY_GROUPS: u32 = 128;
 const MAX_KEY_GROUPS: u32 = 4096;
 const MAX_THREADS: u32 = 4096;
 
@@ -132,7 +131,7 @@ impl Policy {
     }
 
     pub fn key_groups(&self) -> u32 {
-        self.key_groups.as_ref().map_or(DEFAULT_KEY_GROUPS, |groups| groups.value.0)
+        self.key_groups.as_ref().map_or(Description::default_key_groups(), |groups| groups.value.0)
     }
 
     pub fn mode(&self) -> TuningMode {

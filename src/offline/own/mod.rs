@@ -16,5 +16,5 @@ pub use evaluate::evaluate;
 pub use models::{ModelsCommand, models};
 pub use predict::{Question, answer, predict_table};
 pub use samples::{SamplesCommand, samples};
-pub use source::{Samples, Since, StoreArguments};
+pub use source::{Opened, Samples, Since, StoreArguments};
 pub use train::train;

@@ -61,7 +61,7 @@ impl StoreArguments {
         let mut store = open_file(Some(&file)).map_err(Exit::Usage)?;
         let known = store.topologies().map_err(Exit::Failed)?;
         let why = match (&self.topology, &known[..]) {
-            (_, []) => "has no samples to train on; `profile` adds some".to_owned(),
+            (_, []) => "has no samples; `profile` or `run --state-dir` adds some".to_owned(),
             (None, [topology]) => return Ok(Opened { store, topology: topology.clone() }),
             (Some(topology), _) if known.contains(topology) => {
                 return Ok(Opened { store, topology: topology.clone() });

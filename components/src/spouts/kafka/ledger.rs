@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use orientstream_runtime::Arrivals;
+use orientstream_spec::PartitionShare;
 
 use super::Offsets;
 
@@ -14,6 +15,8 @@ use super::Offsets;
 const MOST_MARKS: usize = 512;
 /// About how many of the latest offsets the records per offset are taken from.
 const DENSITY_WINDOW: f64 = 10_000.0;
+/// Over about this time, the partitions' shares of the arrivals are taken.
+const SHARE_SECONDS: f64 = 10.0;
 
 pub struct Ledger {
     partitions: Vec<Partition>,
@@ -33,6 +36,8 @@ struct Partition {
     /// The offsets below this were there at the start.
     bulk_end: u64,
     end: u64,
+    /// The offsets that it has gained, the older ones faded.
+    gained: f64,
     /// When `end` was first seen.
     moved: Instant,
     /// Ends beyond `next`, rising, each with when it was first seen.
@@ -58,6 +63,7 @@ impl Ledger {
             next: start,
             bulk_end,
             end: bulk_end.max(start),
+            gained: 0.0,
             moved: self.received.1,
             marks: VecDeque::new(),
         });
@@ -79,8 +85,11 @@ impl Ledger {
     /// Notes every partition's end, and says whether any has moved.
     pub fn note_ends(&mut self, ends: &[u64], now: Instant) -> bool {
         let mut new_offsets = 0;
+        let kept = (-now.saturating_duration_since(self.received.1).as_secs_f64() / SHARE_SECONDS).exp();
+        self.partitions.iter_mut().for_each(|partition| partition.gained *= kept);
         for (partition, &end) in self.partitions.iter_mut().zip(ends).filter(|(it, end)| **end > it.end) {
             new_offsets += end - partition.end;
+            partition.gained += (end - partition.end) as f64;
             (partition.end, partition.moved) = (end, now);
             if partition.marks.len() == MOST_MARKS {
                 // A merged pair keeps the earlier time, so that a wait is never understated.
@@ -139,7 +148,14 @@ impl Ledger {
             bulk: self.partitions.iter().any(|it| it.next < it.bulk_end),
             brokers: self.brokers,
             partitions: self.partitions(),
+            busiest_partition: self.busiest_partition(),
         }
+    }
+
+    fn busiest_partition(&self) -> Option<PartitionShare> {
+        let gains = self.partitions.iter().map(|partition| partition.gained);
+        let (number, most) = (0..).zip(gains.clone()).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (most >= 1.0).then(|| PartitionShare { number, share: most / gains.sum::<f64>() })
     }
 }
 
@@ -165,6 +181,18 @@ mod tests {
         ledger.note_read(&[(0, 100)].into(), 100);
         let arrivals = ledger.arrivals();
         assert_eq!((arrivals.bulk, arrivals.backlog, arrivals.oldest), (false, 10, Some(at(1))));
+    }
+
+    #[test]
+    fn the_busiest_partition_is_the_one_that_is_busiest_now() {
+        let (mut ledger, at) = ledger(0);
+        ledger.add_partition(0, 0);
+        assert_eq!(ledger.arrivals().busiest_partition, None);
+        ledger.note_ends(&[750, 250], at(1));
+        assert_eq!(ledger.arrivals().busiest_partition, Some(PartitionShare { number: 0, share: 0.75 }));
+        ledger.note_ends(&[760, 340], at(100));
+        let PartitionShare { number, share } = ledger.arrivals().busiest_partition.unwrap();
+        assert!(number == 1 && (share - 0.9).abs() < 0.01, "{number} {share}");
     }
 
     #[test]

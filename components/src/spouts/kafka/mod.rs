@@ -12,7 +12,7 @@ mod watcher;
 
 use std::collections::BTreeMap;
 
-use orientstream_spec::manifest::{Key, Placed};
+use orientstream_spec::manifest::{Key, Placed, Size};
 use orientstream_spec::settings;
 
 use self::start::Start;
@@ -47,6 +47,9 @@ settings! {
         raw: Option<Placed<String>>,
         /// The field that says when each record happened, for windows and joins.
         event_time: Option<EventTime>,
+        /// How much the client may read ahead, from 64KiB to 1GiB. By default 1/256 of the memory limit, between
+        /// 1MiB and 4MiB.
+        prefetch: Option<Placed<Size>>,
         /// Whether to stop when nearly all of the first records cannot be read.
         check_format: bool = "true",
     }
@@ -79,6 +82,14 @@ impl ComponentType for KafkaSpout {
                 "write a name, or leave `group` out",
             );
         }
+        if let Some(size) = self.prefetch.as_ref().filter(|it| !(64 << 10..=1 << 30).contains(&it.value.0)) {
+            site.refuse::<()>(
+                size.place,
+                "has a `prefetch` that is out of range",
+                "write from `64KiB` to `1GiB`",
+            );
+        }
+        let prefetch_bytes = self.prefetch.map(|size| size.value.0);
         let mut decoding = Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?;
         decoding.check_format = self.check_format;
         let (id, topic, judged) =
@@ -88,7 +99,7 @@ impl ComponentType for KafkaSpout {
         let reader = Stage::reader(move |opening| {
             let default_group = || format!("orientstream.{}.{id}", opening.context.topology);
             let group = self.group.map_or_else(default_group, |group| group.value) + &suffix;
-            let reader = reader::Reader::open(topic, group, self.start.value, opening)?;
+            let reader = reader::Reader::open(topic, group, self.start.value, prefetch_bytes, opening)?;
             if reader.detail.has_read {
                 judged.note_resumed();
             }

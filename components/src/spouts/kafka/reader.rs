@@ -71,10 +71,17 @@ impl Block {
 }
 
 impl Reader {
-    pub fn open(topic: Topic, group: String, start: Start, opening: &Opening) -> Result<Self, Failure> {
+    pub fn open(
+        topic: Topic,
+        group: String,
+        start: Start,
+        prefetch_bytes: Option<u64>,
+        opening: &Opening,
+    ) -> Result<Self, Failure> {
         let context = opening.context;
         let (probe, layout) = Probe::open(&topic, context)?;
-        let consumer = Arc::new(Closing::new(Consumer::new(&topic, &group, buffer_bytes(context))?));
+        let prefetch_bytes = prefetch_bytes.unwrap_or_else(|| buffer_bytes(context));
+        let consumer = Arc::new(Closing::new(Consumer::new(&topic, &group, prefetch_bytes)?));
         let Starting { partitions, detail } = start.find(&probe, &consumer, layout.partitions, context)?;
         let mut ledger = Ledger::new(layout.brokers, Instant::now());
         partitions.into_iter().for_each(|(next, end)| ledger.add_partition(next, end));

@@ -1,0 +1,101 @@
+//! Real runs from Kafka under a load that swings tenfold: tuned, sized by hand, and fixed for the peak.
+
+mod job;
+
+use orientstream_spec::Configuration;
+use serde_json::Value;
+
+use self::job::{JOBS, Job, Sizing};
+use crate::Scale;
+use crate::table::Figure;
+
+/// Shares of the peak, each for as long as the others.
+const SWING: [f64; 6] = [0.1, 1.0, 0.3, 0.1, 1.0, 0.1];
+const STEP_SECONDS: u64 = 12;
+/// The peak is this share of what gets through when the broker, the producer and the job all run flat out.
+const PEAK: f64 = 0.7;
+const MOST_PERCENT_OUTSIDE: f64 = 2.0;
+
+/// Means over a run.
+struct Bill {
+    /// Each is CPU, then memory.
+    used: [f64; 2],
+    reserved: [f64; 2],
+    executors: f64,
+    percent_outside: f64,
+    redeploys: f64,
+}
+
+impl Bill {
+    fn of(report: &Value) -> Self {
+        let (total, mean) =
+            (|key: &str| report[key].as_f64().unwrap(), |key: &str| report["mean"][key].as_f64().unwrap());
+        Self {
+            used: [mean("cores"), mean("memory_bytes")],
+            reserved: [mean("threads"), mean("reserved_bytes")],
+            executors: mean("executors"),
+            percent_outside: 100.0 * total("seconds_outside_slo") / total("wall_seconds"),
+            redeploys: report["redeploys"].as_array().unwrap().len() as f64,
+        }
+    }
+
+    /// No manifest key pins the queues, so a search's smallest are granted to it at no cost in CPU.
+    fn with_least_queues(mut self) -> Self {
+        let share = Configuration::MIN_QUEUE_BYTES as f64 / Configuration::DEFAULT_QUEUE_BYTES as f64;
+        self.reserved[1] = self.used[1] + share * (self.reserved[1] - self.used[1]);
+        self
+    }
+}
+
+pub fn from_kafka(scale: Scale) -> Vec<Figure> {
+    JOBS.iter().flat_map(|job| compare(job, scale.of(STEP_SECONDS) as f64)).collect()
+}
+
+fn compare(job: &Job, step_seconds: f64) -> Vec<Figure> {
+    let peak = job.peak.unwrap_or_else(|| PEAK * job.flat_out());
+    let play = |sizing, shares: &[f64]| {
+        eprintln!("{}: {sizing:?}", job.name);
+        Bill::of(&job.run(sizing, &Vec::from_iter(shares.iter().map(|share| (step_seconds, share * peak)))))
+    };
+    let mut sizes = job.sizes().into_iter().peekable();
+    let (fixed, executors) = loop {
+        let (threads, executors) = sizes.next().unwrap();
+        let sizing = Sizing::Fixed { threads, executors };
+        if sizes.peek().is_none() || play(sizing, &[1.0]).percent_outside == 0.0 {
+            break (play(sizing, &SWING).with_least_queues(), executors);
+        }
+    };
+    let (hand, tuned) =
+        (play(Sizing::ByHand { executors: 2 * executors }, &SWING), play(Sizing::Tuned, &SWING));
+    let figure = |what: String, value, unit| Figure::new(format!("{}: {what}", job.name), value, unit);
+    let mut figures = vec![
+        figure("peak".into(), peak.round(), "/s"),
+        figure("tuned, outside the SLO".into(), tuned.percent_outside, "%").at_most(MOST_PERCENT_OUTSIDE),
+        figure("tuned, changes".into(), tuned.redeploys, "redeploys"),
+    ];
+    for (name, bill) in [("tuned", &tuned), ("by hand", &hand), ("fixed for peak", &fixed)] {
+        let ([cores, bytes], [threads, reserved]) = (bill.used, bill.reserved);
+        let [bytes, reserved] = [bytes, reserved].map(|bytes| bytes / f64::from(1 << 20));
+        println!(
+            "{}, {name}: {cores:.3} cores, {threads:.2} threads, {:.1} executors, {bytes:.0} MiB used, {reserved:.0} MiB reserved, {:.1}% outside",
+            job.name, bill.executors, bill.percent_outside
+        );
+    }
+    let comparisons = [
+        ("used, against by hand", tuned.used, hand.used, true),
+        ("used, against fixed for peak", tuned.used, fixed.used, false),
+        ("reserved, against by hand", tuned.reserved, hand.reserved, false),
+        ("reserved, against fixed for peak", tuned.reserved, fixed.reserved, true),
+    ];
+    for (comparison, ours, theirs, is_judged) in comparisons {
+        for (at, what) in ["CPU", "memory"].into_iter().enumerate() {
+            let saved =
+                figure(format!("{what} saved, {comparison}"), 100.0 * (1.0 - ours[at] / theirs[at]), "%");
+            figures.push(match job.published_savings.filter(|_| is_judged) {
+                Some(percents) => saved.at_least(percents[at]),
+                None => saved,
+            });
+        }
+    }
+    figures
+}

@@ -24,7 +24,7 @@ use crate::log::{to_stderr, to_stdout};
 use space::Space;
 pub use space::widest;
 use trial::Answer;
-pub use trial::{Order, run_trial};
+pub use trial::{Answer, Order, run_trial};
 
 /// The default rates are this many even steps, up to a little past what the widest configuration can read.
 const RATE_STEPS: u32 = 8;

@@ -9,7 +9,6 @@ use std::time::Duration;
 use orientstream_components::Loaded;
 use orientstream_predictor::Trial;
 use orientstream_runtime::Topology;
-use orientstream_spec::manifest::BlockInterval;
 use orientstream_spec::{Configuration, Description, Sample, Tunable, TuningMode};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -32,8 +31,6 @@ pub struct Order {
     /// `None` to read flat out.
     pub rate: Option<f64>,
     pub configuration: Option<Configuration>,
-    /// In place of the manifest's.
-    pub block_interval: Option<Duration>,
     pub length: Duration,
 }
 
@@ -69,7 +66,7 @@ impl Answer {
 
 impl Order {
     pub fn new(manifest: Vec<u8>, path: PathBuf, set: Vec<(String, String)>, length: Duration) -> Self {
-        Self { manifest, path, set, rate: None, configuration: None, block_interval: None, length }
+        Self { manifest, path, set, rate: None, configuration: None, length }
     }
 
     pub fn carry_out(&self) -> Result<Answer, Exit> {
@@ -95,7 +92,6 @@ impl Order {
         let Loaded { mut plan, secrets, .. } = rehearsal::plan(self)?;
         // No sidecar runs. In this mode the pool starts small, so spare threads leave no memory behind.
         plan.mode = TuningMode::Auto;
-        plan.blocks.interval = self.block_interval.map_or(plan.blocks.interval, BlockInterval::Fixed);
         let (description, mut samples) = (plan.describe(), Vec::new());
         let mut configuration = self.configuration.clone().unwrap_or(description.starting_configuration());
         // A parameter may have changed the operators or their bounds.

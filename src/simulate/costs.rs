@@ -1,21 +1,17 @@
 //! What the simulator is calibrated from: short real runs, or the samples that earlier runs stored.
 
-use std::time::Duration;
-
 use orientstream_components::{Checkpoints, Options, load_bytes};
 use orientstream_runtime::Plan;
 use orientstream_sidecar::simulator::Calibration;
-use orientstream_spec::units::show_rate;
-use orientstream_spec::{Configuration, Description, Machine, Sample};
+use orientstream_spec::units::{show_bytes, show_rate};
+use orientstream_spec::{Configuration, Description, Machine, Role, Sample};
 
 use crate::exit::Exit;
 use crate::offline::StoreArguments;
-use crate::profile::{Order, rehearsal, widest};
+use crate::profile::{Answer, Order, rehearsal, widest};
 
 /// Shares of what it reads flat out.
 const PACES: [f64; 3] = [0.03, 0.15, 0.5];
-/// Beside the usual blocks at the same rate, these show what a block costs.
-const SMALL_BLOCKS: (f64, Duration) = (PACES[1], Duration::from_millis(2));
 const STORED_SAMPLES: u32 = 10_000;
 
 pub enum Source<'a> {
@@ -53,28 +49,32 @@ impl Source<'_> {
 }
 
 fn measure(order: &mut Order, topology: &Description, tell: &dyn Fn(String)) -> Result<Vec<Sample>, Exit> {
-    let (wide, mut samples) = (widest(topology), Vec::new());
-    let mut run = |configuration: &Configuration, rate: Option<f64>, block_interval| {
-        (order.configuration, order.rate, order.block_interval) =
-            (Some(configuration.clone()), rate, block_interval);
-        let answer = order.carry_out()?;
-        let blocks = if block_interval.is_some() { ", in small blocks" } else { "" };
+    let mut run = |configuration: &Configuration, rate: Option<f64>| {
+        (order.configuration, order.rate) = (Some(configuration.clone()), rate.map(|rate| rate.max(1.0)));
+        let (answer, Configuration { threads, queue_bytes, .. }) = (order.carry_out()?, configuration);
         tell(format!(
-            "measured at {}, threads {}{blocks}",
+            "measured at {}, threads {threads}, queues {}",
             show_rate(answer.read_rate),
-            configuration.threads
+            show_bytes(*queue_bytes)
         ));
-        samples.extend(answer.samples);
-        Ok::<_, Exit>(answer.read_rate)
+        Ok::<_, Exit>(answer)
     };
-    let capacity = run(&wide, None, None)?;
-    if wide.threads > 1 {
-        run(&Configuration { threads: 1, ..wide.clone() }, None, None)?;
+    let wide = widest(topology);
+    let narrow = Configuration { threads: 1, ..wide.clone() };
+    let Answer { read_rate: capacity, mut samples, .. } = run(&wide, None)?;
+    let mut runs = Vec::from(PACES.map(|share| (wide.clone(), share)));
+    // Flat out, several spouts do not keep to their shares of the load.
+    if topology.operators.iter().filter(|operator| operator.role == Role::Reader).count() > 1 {
+        samples.clear();
+        runs.push((wide, 1.0));
     }
-    for (share, interval) in
-        PACES.map(|share| (share, None)).into_iter().chain([(SMALL_BLOCKS.0, Some(SMALL_BLOCKS.1))])
-    {
-        run(&wide, Some((share * capacity).max(1.0)), interval)?;
+    // Beside the usual blocks, small ones show what a block costs.
+    runs.extend([
+        (narrow.clone(), 1.0),
+        (Configuration { queue_bytes: Configuration::MIN_QUEUE_BYTES, ..narrow }, 1.0),
+    ]);
+    for (configuration, share) in runs {
+        samples.extend(run(&configuration, Some(share * capacity))?.samples);
     }
     Ok(samples)
 }

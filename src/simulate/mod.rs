@@ -51,7 +51,7 @@ pub struct SimulateArguments {
     cost: Option<CostBasis>,
     #[command(flatten)]
     store: StoreArguments,
-    /// How long each of the six real runs lasts that measure its costs, where there is no `--store`
+    /// How long each of the real runs lasts that measure its costs, where there is no `--store`
     #[arg(long, value_name = "D", default_value = "5s", value_parser = trial_length, conflicts_with = "store")]
     trial_length: Duration,
     /// Seeds the noise
@@ -84,7 +84,11 @@ pub fn simulate(arguments: &SimulateArguments, json: bool) -> Result<(), Exit> {
             alarms.push(event.clone());
         }
     };
+    let mut largest = busiest.1.clone();
     let mut watch = |sample: &Sample| {
+        if sample.configuration.all_threads() >= largest.all_threads() && sample.configuration != largest {
+            largest = sample.configuration.clone();
+        }
         if sample.rate() >= 0.98 * busiest.0
             && sample.latency.p99_ms <= 1e3 * scene.topology.slo.latency_seconds
         {
@@ -94,7 +98,8 @@ pub fn simulate(arguments: &SimulateArguments, json: bool) -> Result<(), Exit> {
     let start = scene.topology.starting_configuration();
     let tuned =
         scene.play(start, &mut watch, |simulator| orientstream_sidecar::run(simulator, None, &mut on_event));
-    let held = scene.play(busiest.1, &mut |_| {}, |simulator| while simulator.sample().is_some() {});
+    let for_peak = if busiest.0 >= 0.9 * scene.trace.peak() { busiest.1 } else { largest };
+    let held = scene.play(for_peak, &mut |_| {}, |simulator| while simulator.sample().is_some() {});
     if let Some(path) = &arguments.report {
         std::fs::write(path, format!("{:#}\n", json!(tuned)))
             .map_err(|error| Exit::Failed(format!("cannot write to {}: {error}", path.display())))?;

@@ -78,7 +78,9 @@ impl Arena {
         Configuration {
             threads: (threads.ceil() as u32).clamp(1, self.cores()),
             parallelism: self.topology.operators.iter().enumerate().map(sized).collect(),
-            ..self.topology.starting_configuration()
+            // The size that the searches find best, given to every rival.
+            queue_bytes: 8 << 20,
+            workers: 1,
         }
     }
 

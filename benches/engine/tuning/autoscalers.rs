@@ -70,7 +70,7 @@ impl Ds2 {
     pub const DEFAULT: Self = Self { interval: 10, ratio: 1.0 };
 
     pub fn settings() -> Vec<Self> {
-        let ratios = |interval| [1.03, 1.06, 1.1, 1.2, 1.5].map(|ratio| Self { interval, ratio });
+        let ratios = |interval| [1.05, 1.1, 1.15, 1.25, 1.35, 1.5].map(|ratio| Self { interval, ratio });
         [1, 3, 10].into_iter().flat_map(ratios).collect()
     }
 

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::Mutex;
 
 use orientstream_sidecar::simulator::{Assumptions, Trace};
+use orientstream_spec::Configuration;
 
 use super::arena::{Arena, Course, Rule, Score};
 use super::autoscalers::{Ds2, Flink, Horizontal, Signal};
@@ -58,7 +59,10 @@ impl Contest {
         Course {
             trace,
             assumptions: Assumptions::default(),
-            start: self.ladder.cheapest_for(1.25 * trace.0[0].1).clone(),
+            start: Configuration {
+                queue_bytes: Configuration::DEFAULT_QUEUE_BYTES,
+                ..self.ladder.cheapest_for(1.25 * trace.0[0].1).clone()
+            },
         }
     }
 

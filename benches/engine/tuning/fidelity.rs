@@ -57,8 +57,11 @@ fn replay(arena: &Arena, real: &Trial) -> Trial {
     let simulated = Trial::of(&arena.topology, &samples).unwrap();
     let Trial { scenario, cores, throughput, .. } = real;
     eprintln!(
-        "{:.0}/s on {} threads: {cores:.2} cores and {throughput:.0}/s, simulated {:.2} and {:.0}/s",
-        scenario.rate, scenario.configuration.threads, simulated.cores, simulated.throughput
+        "{:.0}/s with {}: {cores:.2} cores and {throughput:.0}/s, simulated {:.2} and {:.0}/s",
+        scenario.rate,
+        arena.topology.starting_configuration().changes_to(&scenario.configuration).join(", "),
+        simulated.cores,
+        simulated.throughput
     );
     simulated
 }

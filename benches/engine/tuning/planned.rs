@@ -94,9 +94,12 @@ impl Ladder {
     }
 }
 
-/// Tries every number of executors for each operator in turn. Says whether any did better.
+/// Tries every size of queue, and every number of executors for each operator in turn. Says whether any did better.
 fn improve(arena: &Arena, best: &mut (f64, Configuration)) -> bool {
     let mut has_improved = false;
+    for queue_bytes in (0..6).map(|doublings| Configuration::MIN_QUEUE_BYTES << doublings) {
+        has_improved |= challenge(arena, best, Configuration { queue_bytes, ..best.1.clone() });
+    }
     for operator in &arena.topology.operators {
         for executors in operator.bounds.min..=operator.bounds.max {
             let mut other = best.1.clone();

@@ -1,4 +1,5 @@
-//! Every policy on every load, for traffic monitoring on a simulated machine of 64 cores.
+//! Every policy on every load, for traffic monitoring on a simulated machine of 16 cores,
+//! which is about what its one reader can feed.
 
 use orientstream_components::read_trace;
 use orientstream_sidecar::simulator::Trace;
@@ -25,7 +26,7 @@ const PLOTTED: [&str; 4] = [OURS, FLINK[0], FLINK[3], CLAIRVOYANT];
 
 pub fn simulated(scale: Scale) -> Vec<Figure> {
     let contest =
-        Contest::new(calibrate(&WORKLOADS[0].set_up(), &["--cores=64", "--memory=64GiB", "--cost=reserved"]));
+        Contest::new(calibrate(&WORKLOADS[0].set_up(), &["--cores=16", "--memory=16GiB", "--cost=reserved"]));
     let mut loads =
         vec![("steps", shapes::steps()), ("ramps", shapes::ramps()), ("spikes", shapes::spikes())];
     for (name, file, seconds) in TRACES {

@@ -1,6 +1,6 @@
 //! The structural model in reverse: the smallest configuration that has a given capacity.
 
-use orientstream_spec::{Configuration, Role};
+use orientstream_spec::{Configuration, CostBasis, Role, Routing};
 
 use super::executors_of;
 use super::workload::{Bottleneck, Capacity, Stage, Width, Workload};
@@ -14,6 +14,10 @@ const UNEVEN: f64 = 1.3;
 const LARGEST_QUEUE_BYTES: u64 = 8 << 20;
 /// Queues double only to save this share of the CPU, and this many cores.
 const WORTHWHILE_SAVING: f64 = 0.1;
+const WORTHWHILE_PAID_SAVING: f64 = 0.01;
+/// Until blocks of different sizes have shown what one costs.
+const USUAL_SECONDS_PER_BLOCK: f64 = 3e-5;
+const KEYED_ROOM: f64 = 1.05;
 /// Workers are counted so that state has room to grow.
 const FULLEST_MEMORY: f64 = 0.75;
 
@@ -104,8 +108,12 @@ impl Workload<'_> {
     /// The fewest executors and threads on `workers` that give `wanted`, or come as close as the limits allow.
     pub fn smallest_for(&self, wanted: Wanted, current: &Configuration, workers: u32) -> Configuration {
         let most = SLACK_BESIDE_BOTTLENECK * self.ceiling(current, workers).rate;
-        let rate = wanted.roomy.max(wanted.tight).min(most);
         let mut smallest = self.with_executors(current, workers, |stage| {
+            // Each keyed executor cuts the blocks smaller, which takes threads.
+            let is_dear =
+                self.are_threads_paid() && stage.operator.routing == Routing::Keyed && !stage.operator.waits;
+            let room = if is_dear { wanted.roomy.min(KEYED_ROOM * wanted.tight) } else { wanted.roomy };
+            let rate = room.max(wanted.tight).min(most);
             if rate > 0.0 && !stage.profile.cost.is_known() && stage.profile.cost.inherited.is_none() {
                 return executors_of(current, stage.operator);
             }
@@ -131,6 +139,21 @@ impl Workload<'_> {
             .max(1)
     }
 
+    fn are_threads_paid(&self) -> bool {
+        self.structure.topology.cost.basis == CostBasis::Reserved
+    }
+
+    /// A worker's blocks a second whose cost is unknown, if it is the queues that keep them small.
+    fn capped_blocks(&self, current: &Configuration) -> f64 {
+        let unknown =
+            self.stages.iter().filter(|it| !it.operator.waits && it.profile.cost.per_block() == 0.0);
+        let blocks = unknown.map(|Stage { operator, profile, .. }| match operator.routing {
+            Routing::Shared => profile.block_rate,
+            _ => profile.block_rate * f64::from(executors_of(current, operator)),
+        });
+        if self.structure.capping_queue_bytes == Some(current.queue_bytes) { blocks.sum() } else { 0.0 }
+    }
+
     /// Queues shrink when memory runs short, and grow when they cut blocks so small that it costs CPU.
     pub fn best_queue_bytes(&self, current: &Configuration) -> u64 {
         let limit = self.structure.allowance.memory_bytes as f64 * f64::from(current.workers);
@@ -147,7 +170,9 @@ impl Workload<'_> {
             let larger = with(2 * bytes);
             let [before, after] = [current, &larger].map(|it| self.pool(it).at(self.load.rate));
             let when_full = memory(2 * bytes) + self.structure.unused_queue_bytes(&larger);
-            if before - after > WORTHWHILE_SAVING * before.max(1.0) && when_full < 0.7 * limit {
+            let saving = (before - after).max(USUAL_SECONDS_PER_BLOCK * self.capped_blocks(current) / 2.0);
+            let share = if self.are_threads_paid() { WORTHWHILE_PAID_SAVING } else { WORTHWHILE_SAVING };
+            if saving > (share * before).max(WORTHWHILE_SAVING) && when_full < 0.7 * limit {
                 return 2 * bytes;
             }
         }

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 const RATE_STEP: f64 = 1.5;
 /// Blocks that are this many times smaller, at the same rate, show what a block costs.
 const SMALLER_BLOCKS: f64 = 4.0;
+/// Keys of equal weight leave an executor up to this many times its even share.
+const BY_CHANCE: f64 = 1.1;
 const MOST_CONTENTION: f64 = 1.0;
 const NOISE_RANGE: (f64, f64) = (0.01, 0.15);
 const USUAL_BLOCK_RECORDS: f64 = 8192.0;
@@ -157,8 +159,8 @@ impl Calibration {
             } else {
                 sample.rate()
             };
-            let key =
-                (rate.log(RATE_STEP).round() as i32, stretch.threads, sample.block_interval_ms() < 10.0);
+            let blocks = (sample.configuration.queue_bytes, sample.block_interval_ms() < 10.0);
+            let key = (rate.log(RATE_STEP).round() as i32, stretch.threads, blocks);
             let (sum, costs) = groups.entry(key).or_default();
             sum.add(stretch);
             costs.push(
@@ -268,7 +270,8 @@ fn hot_key(topology: &Description, sample: &Sample, at: usize) -> Option<f64> {
     let (all, executors) = (records.clone().sum::<f64>(), records.len() as f64);
     let is_telling =
         topology.operators[at].routing == Routing::Keyed && executors > 1.0 && all > 1000.0 * executors;
-    is_telling.then(|| (records.fold(0.0, f64::max) / all - 1.0 / executors) / (1.0 - 1.0 / executors))
+    let (busiest, even) = (records.fold(0.0, f64::max) / all, 1.0 / executors);
+    is_telling.then(|| if busiest > BY_CHANCE * even { (busiest - even) / (1.0 - even) } else { 0.0 })
 }
 
 fn median(values: impl Iterator<Item = f64>) -> Option<f64> {

@@ -124,7 +124,8 @@ impl<'a> Search<'a> {
             let cheapest = others.into_iter().find(|it| cost(it) <= FEWER_WORKERS_WORTH * least);
             sketches.retain(|_| current.workers >= fewest || self.goal.direction == Direction::Down);
             sketches.extend(cheapest.filter(|it| match self.goal.direction {
-                Direction::Up => it.workers > current.workers,
+                // Threads come at once and with no pause, so they are preferred while they will do.
+                Direction::Up => current.workers < fewest,
                 Direction::Down => it.workers < current.workers,
             }));
         }
@@ -161,8 +162,14 @@ impl<'a> Search<'a> {
         weighed
     }
 
+    /// A change of workers starts with the backlog of its pause, and threads are quick to give back.
+    fn wanted_on(&self, workers: u32) -> f64 {
+        let Wanted { tight, roomy } = self.goal.wanted;
+        if workers == self.current.workers { tight } else { tight.max(roomy) }
+    }
+
     fn smallest(&self, workers: u32, margin: f64) -> Configuration {
-        let (Wanted { tight, roomy }, current) = (self.goal.wanted, self.current);
+        let (tight, roomy, current) = (self.wanted_on(workers), self.goal.wanted.roomy, self.current);
         let wanted = Wanted { tight: margin * tight, roomy: roomy.max(margin * tight) };
         let mut smallest = self.workload.smallest_for(wanted, current, workers);
         if workers == current.workers {
@@ -184,8 +191,10 @@ impl<'a> Search<'a> {
         let capacity = workload.capacity(&configuration).rate;
         // What it has now is enough, or it would be growing.
         let wanted = match goal.direction {
-            Direction::Up => goal.wanted.tight,
-            Direction::Down => goal.wanted.tight.min(workload.capacity(current).rate),
+            Direction::Down if configuration.workers == current.workers => {
+                goal.wanted.tight.min(workload.capacity(current).rate)
+            }
+            _ => self.wanted_on(configuration.workers),
         };
         // A topology that is over the limit already may still be rearranged, so long as it does not grow.
         let is_too_large = memory_bytes.expected / f64::from(configuration.workers)

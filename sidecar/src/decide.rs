@@ -137,8 +137,21 @@ impl Situation<'_> {
     }
 
     fn grow(&self) -> Option<Decision> {
+        let (Self { predictor, current, targets, .. }, shortfall) = (self, self.shortfall()?);
+        let ceiling = || predictor.ceiling(current, current.workers, self.load()).rate;
+        let needs_workers = current.workers < predictor.topology().limits.workers
+            && (ceiling() < targets.least.with_room.max(shortfall.wanted.tight) || self.is_short_of_memory());
+        if !needs_workers {
+            return self.grow_to(&shortfall, shortfall.wanted, None);
+        }
+        // New workers are slow to come, so those that are there first get all that they can use.
+        self.grow_to(&shortfall, Wanted::exactly(shortfall.wanted.roomy), None)
+            .or_else(|| self.grow_to(&shortfall, shortfall.wanted, Some(self.history.moving_cost())))
+    }
+
+    fn grow_to(&self, shortfall: &Shortfall, wanted: Wanted, moving: Option<f64>) -> Option<Decision> {
         let (Self { predictor, current, .. }, load) = (self, self.load());
-        let Shortfall { reason, wanted, overrules_model } = self.shortfall()?;
+        let Shortfall { reason, overrules_model, .. } = shortfall;
         let helps = |to: &Configuration| {
             let [before, after] = [*current, to].map(|it| predictor.capacity(it, load).rate);
             to.workers > current.workers
@@ -146,7 +159,6 @@ impl Situation<'_> {
                     >= before * if before < wanted.tight && after >= wanted.tight { 1.0 } else { LEAST_GAIN }
         };
         let did_harm = |to: &Configuration| self.harms.forbid(predictor, to, load);
-        let moving = Some(self.history.moving_cost());
         let search = Search::new(
             predictor,
             current,
@@ -159,8 +171,10 @@ impl Situation<'_> {
         let candidates = search.candidates();
         let chosen =
             Candidate::cheapest(&candidates).or_else(|| Candidate::best_effort(&candidates))?.clone();
-        helps(&chosen.configuration)
-            .then(|| Decision { overrules_model, ..self.choosing(chosen, candidates, reason) })
+        helps(&chosen.configuration).then(|| Decision {
+            overrules_model: *overrules_model,
+            ..self.choosing(chosen, candidates, reason.clone())
+        })
     }
 
     fn shrink(&self) -> Option<Decision> {

@@ -23,7 +23,6 @@ use crate::lessons::{DATABASE, open_file};
 use crate::log::{to_stderr, to_stdout};
 use space::Space;
 pub use space::widest;
-use trial::Answer;
 pub use trial::{Answer, Order, run_trial};
 
 /// The default rates are this many even steps, up to a little past what the widest configuration can read.

@@ -3,6 +3,7 @@
 mod aggregate;
 mod alignment;
 mod bad_manifests;
+mod brakes;
 mod chaos;
 mod checkpoints;
 mod commands;
@@ -32,6 +33,7 @@ mod resumed_joins;
 mod resumed_spouts;
 mod resumed_windows;
 mod select;
+mod simulate;
 mod split;
 mod sql;
 mod stopping;

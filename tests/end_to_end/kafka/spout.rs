@@ -46,6 +46,16 @@ fn expect_numbers(
     finished
 }
 
+#[test]
+#[ignore = "needs Kafka: run cargo xtask test"]
+fn the_prefetch_may_be_set_within_its_range() {
+    let topic = Topic::fresh("prefetch", 2);
+    topic.produce(numbered(0..20_000));
+    let scratch = copying(&topic, ", prefetch: 64KiB");
+    expect_numbers(&scratch, scratch.spawn(&RUN), 0..20_000);
+    copying(&topic, ", prefetch: 2GiB").run(&RUN).exits_with(2).says("write from `64KiB` to `1GiB`");
+}
+
 /// Whether the group has committed the end of every partition.
 pub fn is_committed(topic: &Topic, group: &str) -> bool {
     let ends = topic.end_offsets().unwrap();

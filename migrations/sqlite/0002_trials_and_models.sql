@@ -12,8 +12,15 @@ CREATE TABLE models (
     topology TEXT NOT NULL,
     version INTEGER NOT NULL,     -- From 1, for each topology
     recorded_at INTEGER NOT NULL, -- Unix seconds
-    promotion INTEGER,            -- The highest is the current model, and the next is what a rollback returns to
+    promotion INTEGER,            -- Its latest in `promotions`. The highest is the current model.
     summary TEXT NOT NULL,        -- JSON: how it was trained
     model BLOB NOT NULL,          -- As in a model file
     PRIMARY KEY (topology, version)
+);
+
+-- A stack, from which a rollback takes the top.
+CREATE TABLE promotions (
+    id INTEGER PRIMARY KEY,
+    topology TEXT NOT NULL,
+    version INTEGER NOT NULL
 );

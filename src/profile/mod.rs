@@ -116,7 +116,8 @@ pub fn profile(arguments: &ProfileArguments, json: bool) -> Result<(), Exit> {
         space.rates.sort_by(f64::total_cmp);
         space.rates.dedup();
     }
-    if arguments.rates.is_empty() && space.rates.len() < RATE_STEPS as usize {
+    let is_due = |trials: &[Trial]| arguments.trials.is_none_or(|most| trials.len() < most);
+    if is_due(&trials) && arguments.rates.is_empty() && space.rates.len() < RATE_STEPS as usize {
         order.configuration = Some(widest(&topology));
         let capacity = order.carry_out()?.read_rate;
         tell("calibrated", format!("unpaced, it reads {}", show_rate(capacity)));
@@ -124,10 +125,13 @@ pub fn profile(arguments: &ProfileArguments, json: bool) -> Result<(), Exit> {
         space.rates = (1..=RATE_STEPS).map(|steps| step * f64::from(steps)).collect();
     }
 
+    if is_due(&trials) && started.elapsed() + length > arguments.budget {
+        return Err(Exit::Usage(
+            "`--budget` leaves no time for a trial, after the one that finds the rates".into(),
+        ));
+    }
     let mut expected = length;
-    while started.elapsed() + expected <= arguments.budget
-        && arguments.trials.is_none_or(|it| trials.len() < it)
-    {
+    while started.elapsed() + expected <= arguments.budget && is_due(&trials) {
         let began = Instant::now();
         let candidates = space.draw(arguments.seed.wrapping_add(trials.len() as u64));
         let Some(scenario) = most_informative(&trials, &candidates).cloned() else { break };

@@ -92,3 +92,17 @@ fn a_rejection_changes_nothing_and_a_hold_outlasts_a_restart() {
     scratch.run(&command("hold --release")).succeeds();
     running.wait_until("it redeploys", |it| it.stderr().contains("redeployed owner 1 →"));
 }
+
+#[test]
+fn a_store_of_format_3_opens_whole() {
+    let scratch = Scratch::new();
+    scratch.write("state/sidecar.db", include_bytes!("../fixtures/store-3.db"));
+    let statuses =
+        Vec::from_iter(decisions(&scratch, "--history --json").into_iter().map(|mut it| it["status"].take()));
+    assert_eq!(statuses, ["undo", "rolled_back"]);
+    let shown = |line| scratch.run(&command(line)).succeeds().stdout;
+    assert!(shown("recommendations 1").contains(": chosen"));
+    assert_eq!(shown("samples export").lines().count(), 1 + 12);
+    assert!(shown("predict --rate 5000/s --set keys=50000").contains("it needs"));
+    assert!(shown("models rollback").contains("No model is current"));
+}

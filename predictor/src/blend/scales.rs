@@ -65,7 +65,7 @@ impl TargetScale {
     pub fn of(targets: &[f64]) -> Self {
         let positive: Vec<f64> = targets.iter().copied().filter(|target| *target > 0.0).collect();
         let negative = targets.iter().filter(|target| **target < 0.0).count();
-        if positive.is_empty() || negative as f64 > FAULTY_SHARE * (targets.len() + 30) as f64 {
+        if positive.is_empty() || negative as f64 > (FAULTY_SHARE * (targets.len() + 30) as f64).max(1.0) {
             let (middle, unit) = (mean(targets), deviation(targets));
             return Self::Absolute { middle, unit: if unit > 0.0 { unit } else { middle.abs().max(1.0) } };
         }

@@ -4,7 +4,7 @@
 //! what counts as a miss is set by the prediction's own interval, and not by the target's spread.
 
 use super::Verdict;
-use crate::blend::statistics::nearest;
+use crate::blend::statistics::{nearest, quantile};
 use crate::blend::{Blend, Miss, Row, TargetScale, WITNESSES};
 
 /// As a level: a factor of 1.65. Smaller errors do little harm, however sure the model was.
@@ -16,6 +16,8 @@ const MARGINS: f64 = 1.8;
 const FEW: f64 = 100.0;
 /// Faults widen the intervals around them, so a first fit suspects more readily.
 const MARGINS_TO_SUSPECT: f64 = 1.3;
+/// A target this many times the usual high ones is a fault, however few the samples.
+const ABSURD: f64 = 1e9;
 
 fn leniency(samples: usize) -> f64 {
     1.0 + (FEW / samples as f64).powf(1.3)
@@ -56,7 +58,11 @@ impl Miss {
 pub(super) fn fit_screened(rows: &[Row], seed: u64, kept: bool) -> (Blend, Vec<Verdict>) {
     let (first, misses) = Blend::fit(rows, seed, None);
     let points: Vec<Vec<f64>> = rows.iter().map(|row| first.point(&row.features)).collect();
-    let is_impossible = |row: &Row| row.target < 0.0 && matches!(first.scale, TargetScale::Relative { .. });
+    let usual = quantile(rows.iter().map(|row| row.target.abs()).collect(), 0.8);
+    let is_impossible = |row: &Row| {
+        (row.target < 0.0 && matches!(first.scale, TargetScale::Relative { .. }))
+            || (usual > 0.0 && row.target.abs() > ABSURD * usual)
+    };
     let mut verdicts = Vec::from_iter(misses.iter().enumerate().map(|(row, miss)| {
         if is_impossible(&rows[row]) {
             return Verdict::Outlier;
@@ -93,4 +99,25 @@ pub(super) fn fit_screened(rows: &[Row], seed: u64, kept: bool) -> (Blend, Vec<V
         () => clean,
     };
     (blend, verdicts)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Example, Model, Options, Verdict};
+
+    #[test]
+    fn a_lone_impossible_target_is_an_outlier_among_few_rows() {
+        for fault in [-1.0, 1e90] {
+            let target = |row: u32| if row == 4 { fault } else { 1.5_f64.powi(row as i32) };
+            let example = |row| Example {
+                features: vec![f64::from(row)],
+                prior: None,
+                target: target(row),
+                group: None,
+            };
+            let (model, verdicts) = Model::fit(Options::default(), &Vec::from_iter((0..15).map(example)));
+            assert_eq!(Vec::from_iter((0..15).filter(|row| verdicts[*row] == Verdict::Outlier)), [4]);
+            assert!((model.predict(&[7.0], None).unwrap().expected / target(7) - 1.0).abs() < 0.3);
+        }
+    }
 }

@@ -11,8 +11,11 @@ const MOST_CATEGORIES: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Param {
-    /// A size, count or duration, with its mean.
-    Amount(f64),
+    /// A size, count or duration. The ends are as they were written.
+    Amount {
+        mean: f64,
+        ends: [String; 2],
+    },
     Category(Vec<String>),
 }
 
@@ -23,10 +26,18 @@ pub(super) struct Inputs {
     pub operators: Vec<String>,
 }
 
+/// As a plain number, a duration, a rate and a size.
+fn readings(text: &str) -> [Option<f64>; 4] {
+    let duration = parse_duration(text).map(|it| it.as_secs_f64());
+    [text.trim().parse().ok(), duration, parse_rate(text), parse_bytes(text).map(|it| it as f64)]
+}
+
 fn amount(text: &str) -> Option<f64> {
-    let plain = text.trim().parse().ok().or(parse_duration(text).map(|it| it.as_secs_f64()));
-    let any = plain.or(parse_rate(text)).or(parse_bytes(text).map(|it| it as f64));
-    any.filter(|value| (0.0..1e30).contains(value))
+    readings(text).into_iter().flatten().next().filter(|value| (0.0..1e30).contains(value))
+}
+
+fn unit(text: &str) -> Option<usize> {
+    amount(text).and(readings(text).iter().position(Option::is_some))
 }
 
 pub(super) fn executors(scenario: &Scenario, operator: &str) -> f64 {
@@ -46,7 +57,14 @@ impl Inputs {
         }
         let params = values.into_iter().filter(|(_, values)| values.len() > 1).map(|(name, values)| {
             let param = match values.iter().map(|value| amount(value)).sum::<Option<f64>>() {
-                Some(sum) if sum > 0.0 => Param::Amount(sum / values.len() as f64),
+                Some(sum) if sum > 0.0 => {
+                    let mut rising = Vec::from_iter(values);
+                    rising.sort_by_key(|value| amount(value).map(f64::to_bits));
+                    Param::Amount {
+                        mean: sum / rising.len() as f64,
+                        ends: [0, rising.len() - 1].map(|at| rising[at].clone()),
+                    }
+                }
                 _ => Param::Category(values.into_iter().take(MOST_CATEGORIES).cloned().collect()),
             };
             (name.clone(), param)
@@ -62,10 +80,23 @@ impl Inputs {
     /// Says what it would understand, if it does not understand `value`.
     pub fn check_param(&self, name: &str, value: &str) -> Result<(), String> {
         match self.params.get(name) {
-            Some(Param::Amount(_)) if amount(value).is_none() => Err("an amount, such as 1000 or 5m".into()),
+            Some(Param::Amount { ends, .. }) if ends.iter().all(|end| unit(end) != unit(value)) => {
+                Err(format!("an amount, such as {}", ends.join(" or ")))
+            }
             Some(Param::Category(known)) if known.iter().all(|it| it != value) => Err(known.join(" or ")),
             _ => Ok(()),
         }
+    }
+
+    /// Each param that is outside what was measured, with that range.
+    pub fn exceeded<'a>(&'a self, scenario: &'a Scenario) -> impl Iterator<Item = String> + 'a {
+        self.params.iter().filter_map(|(name, param)| {
+            let (Param::Amount { ends: [low, high], .. }, value) = (param, scenario.params.get(name)?) else {
+                return None;
+            };
+            (!(amount(low)..=amount(high)).contains(&amount(value)))
+                .then(|| format!("`{name}` from {low} to {high}"))
+        })
     }
 
     /// What work and state may grow with. Each is about 1 on average, as is a parameter that is not known.
@@ -74,7 +105,7 @@ impl Inputs {
         for (name, param) in &self.params {
             let value = scenario.params.get(name);
             match param {
-                Param::Amount(mean) => {
+                Param::Amount { mean, .. } => {
                     drivers.push(value.and_then(|it| amount(it)).map_or(1.0, |it| it / mean))
                 }
                 Param::Category(known) => drivers.extend(known.iter().map(|it| f64::from(value == Some(it)))),

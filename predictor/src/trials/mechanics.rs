@@ -14,6 +14,7 @@ use crate::structure::HOLDING_EXPONENT;
 
 /// In units of the highest rate seen. It stands for no limit.
 const MOST_CAPACITY: f64 = 1e6;
+const QUEUES_FROM: f64 = 0.7;
 /// Memory has a term for each pair of this many drivers, such as keys times window size.
 const MOST_PAIRED: usize = 6;
 
@@ -30,6 +31,8 @@ pub(super) struct Mechanics {
     process: Work,
     /// What overloaded trials really read, as a share of the capacity that the costs imply.
     efficiency: f64,
+    /// Without such trials, the terms for queueing would be fitted to noise.
+    has_seen_queueing: bool,
     figures: [Vec<f64>; 3],
 }
 
@@ -51,12 +54,21 @@ impl Mechanics {
         };
         let (pooled, waiting) = (by_operator(|it| &it.busy), by_operator(|it| &it.waiting));
         let process = work(&|trial| Some(trial.cores));
-        let mut fitted =
-            Self { inputs, top_rate, pooled, waiting, process, efficiency: 1.0, figures: Default::default() };
+        let mut fitted = Self {
+            inputs,
+            top_rate,
+            pooled,
+            waiting,
+            process,
+            efficiency: 1.0,
+            has_seen_queueing: false,
+            figures: Default::default(),
+        };
         let overloaded = trials.iter().filter(|trial| !trial.meets_throughput);
         let mut shares = Vec::from_iter(overloaded.map(|it| it.throughput / fitted.capacity(&it.scenario)));
         shares.sort_by(f64::total_cmp);
         fitted.efficiency = shares.get(shares.len() / 2).map_or(1.0, |share| share.clamp(0.2, 1.5));
+        fitted.has_seen_queueing = trials.iter().any(|it| fitted.utilisation(&it.scenario) > QUEUES_FROM);
         fitted.figures = Figure::ALL.map(|figure| {
             fit(&Vec::from_iter(trials.iter().map(|it| (fitted.terms(figure, &it.scenario), figure.of(it)))))
         });
@@ -90,23 +102,21 @@ impl Mechanics {
         let (served, utilisation) = (scenario.rate.min(capacity) / self.top_rate, scenario.rate / capacity);
         let configuration = &scenario.configuration;
         let sizes = [configuration.threads, configuration.executors()].map(f64::from);
+        let queueing = f64::from(self.has_seen_queueing) * utilisation.min(1.0).powi(4);
         let mut terms = work_terms(&drivers, served);
         match figure {
             Figure::Cores => terms.extend(sizes.into_iter().chain([served.powf(HOLDING_EXPONENT)])),
             Figure::Memory => {
                 let queues = configuration.queue_bytes as f64;
-                terms.extend(
-                    sizes.into_iter().chain([queues * served, queues * utilisation.min(1.0).powi(4)]),
-                );
+                terms.extend(sizes.into_iter().chain([queues * served, queues * queueing]));
                 for (at, driver) in drivers.iter().enumerate() {
                     terms.extend([*driver, driver.sqrt(), driver * served]);
                     terms.extend(drivers.iter().take(at.min(MOST_PAIRED)).map(|other| driver * other));
                 }
             }
-            // The second is the share of the time that a backlog adds to its own age.
-            Figure::Latency => {
-                terms.extend([utilisation.min(1.0).powi(4), (1.0 - 1.0 / utilisation).max(0.0)])
-            }
+            // iBLOC keeps it level until records queue. The last is the share of the time that a backlog adds to
+            // its own age.
+            Figure::Latency => terms = vec![1.0, queueing, (1.0 - 1.0 / utilisation).max(0.0)],
         }
         terms
     }

@@ -1,6 +1,7 @@
 //! One topology's CPU, memory and latency, and whether it meets its thresholds, in any scenario.
 
 use orientstream_spec::Configuration;
+use orientstream_spec::units::show_rate;
 use serde::{Deserialize, Serialize};
 
 use super::mechanics::Mechanics;
@@ -42,6 +43,8 @@ pub struct Need {
     pub cores: Interval,
     pub memory_bytes: Interval,
     pub latency_p99_ms: Interval,
+    /// The ranges that were measured, of each input that the question is outside of.
+    pub beyond: Vec<String>,
 }
 
 impl TopologyModel {
@@ -172,6 +175,9 @@ impl TopologyModel {
         shortlist.dedup();
         let passes = |scenario: &Scenario| {
             self.mechanics.utilisation(scenario) <= FULLEST
+                && self
+                    .predict(Figure::Memory, scenario)
+                    .is_some_and(|it| it.expected <= scenario.machine.memory_bytes as f64)
                 && Threshold::ALL.iter().all(|threshold| self.meets(*threshold, scenario))
         };
         let passed = shortlist.iter().map(with).filter(passes).filter_map(|it| self.describe(&it, true));
@@ -210,7 +216,10 @@ impl TopologyModel {
     }
 
     fn describe(&self, scenario: &Scenario, is_enough: bool) -> Option<Need> {
+        let top_rate = self.mechanics.top_rate;
+        let rate = (scenario.rate > top_rate).then(|| format!("rates up to {}", show_rate(top_rate)));
         Some(Need {
+            beyond: rate.into_iter().chain(self.mechanics.inputs.exceeded(scenario)).collect(),
             rate: scenario.rate,
             is_enough,
             configuration: scenario.configuration.clone(),

@@ -4,7 +4,7 @@ use orientstream_predictor::{Method, TopologyModel};
 use serde::{Deserialize, Serialize};
 
 use super::{Store, json};
-use crate::{seal, unseal};
+use crate::{StoredTrial, seal, unseal};
 
 /// A model is kept while it is among this many latest, or this many last promoted.
 const MODELS_KEPT: u32 = 20;
@@ -17,6 +17,15 @@ pub struct Training {
     pub trials: usize,
     /// It has learned no trial with a higher id.
     pub last_trial: i64,
+}
+
+impl Training {
+    /// Whether a row came after all that it learned of `rows`. History that was imported later did not.
+    pub fn is_before(&self, rows: &[StoredTrial]) -> impl Fn(&StoredTrial) -> bool + use<> {
+        let last = self.last_trial;
+        let latest = rows.iter().filter(|row| row.id <= last).map(|row| row.recorded_at).max();
+        move |row| row.id > last && Some(row.recorded_at) >= latest
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -46,7 +55,8 @@ impl Store {
         let versions: Vec<i64> = self.runtime.block_on(added).map_err(|it| self.blame(it))?;
         let prune = sqlx::query(
             "DELETE FROM models WHERE topology = ?1 AND version <= ?2 - ?3 AND (promotion IS NULL
-             OR promotion <= (SELECT max(promotion) FROM models WHERE topology = ?1) - ?3)",
+             OR promotion NOT IN (SELECT promotion FROM models WHERE topology = ?1 AND promotion IS NOT NULL
+             ORDER BY promotion DESC LIMIT ?3))",
         );
         self.execute(prune.bind(topology).bind(versions[0]).bind(MODELS_KEPT))?;
         Ok(versions[0])
@@ -84,16 +94,27 @@ impl Store {
     }
 
     pub fn promote(&mut self, topology: &str, version: i64) -> Result<(), String> {
-        let query = sqlx::query(
-            "UPDATE models SET promotion = 1 + (SELECT coalesce(max(promotion), 0) FROM models
-             WHERE topology = ?1 AND version != ?2) WHERE topology = ?1 AND version = ?2",
-        );
-        self.execute(query.bind(topology).bind(version)).map(drop)
+        if self.current_model(topology)?.is_none_or(|current| current.version != version) {
+            let push = sqlx::query("INSERT INTO promotions (topology, version) VALUES (?, ?)");
+            self.execute(push.bind(topology).bind(version))?;
+        }
+        self.follow_promotions(topology)
     }
 
-    /// Undoes its promotion.
+    /// Undoes its last promotion.
     pub fn demote(&mut self, topology: &str, version: i64) -> Result<(), String> {
-        let query = sqlx::query("UPDATE models SET promotion = NULL WHERE topology = ? AND version = ?");
-        self.execute(query.bind(topology).bind(version)).map(drop)
+        let pop = sqlx::query(
+            "DELETE FROM promotions WHERE id = (SELECT max(id) FROM promotions WHERE topology = ? AND version = ?)",
+        );
+        self.execute(pop.bind(topology).bind(version))?;
+        self.follow_promotions(topology)
+    }
+
+    fn follow_promotions(&mut self, topology: &str) -> Result<(), String> {
+        let query = sqlx::query(
+            "UPDATE models SET promotion = (SELECT max(id) FROM promotions
+             WHERE topology = ?1 AND version = models.version) WHERE topology = ?1",
+        );
+        self.execute(query.bind(topology)).map(drop)
     }
 }

@@ -14,7 +14,7 @@ pub struct StoredTrial {
 }
 
 impl Store {
-    /// Without `recorded_at` it is now. Returns false if the store had this very trial already.
+    /// Without `recorded_at` it is now. Returns false if the store had this scenario at that time already.
     pub fn add_trial(
         &mut self,
         topology: &str,
@@ -23,7 +23,10 @@ impl Store {
     ) -> Result<bool, String> {
         let query = sqlx::query(
             "INSERT INTO trials (topology, recorded_at, origin, trial) SELECT ?1, coalesce(?2, unixepoch()), ?3, ?4
-             WHERE NOT EXISTS (SELECT 1 FROM trials WHERE topology = ?1 AND recorded_at = ?2 AND trial = ?4)",
+             WHERE NOT EXISTS (SELECT 1 FROM trials WHERE topology = ?1 AND recorded_at = ?2 AND origin = ?3
+             AND trial ->> '$.scenario.configuration' = ?4 ->> '$.scenario.configuration'
+             AND trial ->> '$.scenario.params' = ?4 ->> '$.scenario.params'
+             AND abs((trial ->> '$.scenario.rate') - (?4 ->> '$.scenario.rate')) <= 1e-6 * (?4 ->> '$.scenario.rate'))",
         );
         let query = query.bind(topology).bind(recorded_at).bind(&trial.scenario.origin).bind(json(trial)?);
         self.changes(query)

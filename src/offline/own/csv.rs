@@ -1,6 +1,7 @@
 //! Trials as a table. What is written reads back exactly, and no cell is a formula to a spreadsheet.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
 
 use orientstream_components::{Sheet, SheetRow};
 use orientstream_predictor::{Scenario, Trial};
@@ -8,6 +9,7 @@ use orientstream_sidecar::StoredTrial;
 use orientstream_spec::{Configuration, Machine};
 
 use crate::exit::Exit;
+use crate::offline::numbers::is_missing;
 use crate::offline::table::{NumberColumn, Remarks, Table, quoted};
 
 /// The columns that every table has. Another format would have other columns.
@@ -31,6 +33,8 @@ pub const PARAM: &str = "param:";
 pub const PARALLELISM: &str = "parallelism:";
 const BUSY: &str = "busy:";
 const WAITING: &str = "waiting:";
+/// Clocks and time zones differ by less.
+const DAY_SECONDS: f64 = 86_400.0;
 const LARGEST_NUMBER: f64 = 1e18;
 
 pub fn is_ours(table: &Table) -> bool {
@@ -40,7 +44,10 @@ pub fn is_ours(table: &Table) -> bool {
 
 /// A spreadsheet keeps what follows an apostrophe as text.
 fn guarded(text: &str) -> String {
-    let is_plain = text.starts_with(char::is_alphanumeric) && text.trim() == text;
+    let is_plain = text.starts_with(char::is_alphanumeric)
+        && text.trim() == text
+        && !text.contains(',')
+        && !is_missing(text);
     if is_plain { text.to_owned() } else { format!("'{text}") }
 }
 
@@ -121,13 +128,17 @@ impl Columns {
             }
         }
         let typed = found.into_iter().map(|(name, column)| {
-            let is_text = name.starts_with(PARAM) || name.starts_with("meets_") || name == "origin";
-            Ok((name, (column, (!is_text).then(|| table.numbers(column)).transpose()?)))
+            let numbers = match name.starts_with("meets_") || name == "origin" {
+                true => None,
+                false if name.starts_with(PARAM) => table.numbers(column).ok(),
+                false => Some(table.numbers(column)?),
+            };
+            Ok((name, (column, numbers)))
         });
         typed.collect::<Result<_, Exit>>().map(Self)
     }
 
-    fn text<'a>(&self, row: &'a SheetRow, name: &str) -> Option<&'a str> {
+    pub fn text<'a>(&self, row: &'a SheetRow, name: &str) -> Option<&'a str> {
         let cell = row.cells[self.0.get(name)?.0].as_str();
         cell.strip_prefix('\'').or(Some(cell.trim()).filter(|it| !it.is_empty()))
     }
@@ -153,6 +164,17 @@ impl Columns {
         filled.filter_map(move |name| Some((name.as_str(), name.strip_prefix(prefix)?.to_owned())))
     }
 
+    /// Text after an apostrophe is as it was given. Any other may be a spreadsheet's spelling of a number.
+    fn param(&self, row: &SheetRow, name: &str) -> Result<String, String> {
+        let (text, (column, numbers)) = (self.text(row, name).unwrap_or_default(), &self.0[name]);
+        match numbers.as_ref().filter(|_| text.contains(',')).map(|numbers| numbers.read(row)) {
+            _ if row.cells[*column].starts_with('\'') => Ok(text.to_owned()),
+            _ if is_missing(text) => Err(format!("{} is {}, which is no value", quoted(name), quoted(text))),
+            Some(Ok(number)) => Ok(number.to_string()),
+            _ => Ok(text.to_owned()),
+        }
+    }
+
     /// What the row has no column for is as in `usual`.
     pub fn scenario(&self, row: &SheetRow, usual: &Scenario) -> Result<Scenario, String> {
         if let Some(fault) = &row.fault {
@@ -162,11 +184,11 @@ impl Columns {
         for (name, id) in self.family(row, PARALLELISM) {
             parallelism.insert(id, self.count::<u16>(row, name, 1)?.into());
         }
-        let param = |(name, param)| Some((param, self.text(row, name)?.to_owned()));
+        let param = |(name, param)| Ok((param, self.param(row, name)?));
         Ok(Scenario {
             origin: self.text(row, "origin").unwrap_or(&usual.origin).to_owned(),
             rate: self.number(row, "rate")?.unwrap_or(usual.rate),
-            params: self.family(row, PARAM).filter_map(param).collect(),
+            params: self.family(row, PARAM).map(param).collect::<Result<_, String>>()?,
             configuration: Configuration {
                 workers: self.count(row, "workers", usual.configuration.workers)?,
                 threads: self.count(row, "threads", usual.configuration.threads)?,
@@ -202,7 +224,14 @@ impl Columns {
             busy: work(BUSY)?,
             waiting: work(WAITING)?,
         };
-        Ok(StoredTrial { id: row.line as i64, recorded_at: number("recorded_at")? as i64, trial })
+        match number("recorded_at")? {
+            time if time
+                > SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() + DAY_SECONDS =>
+            {
+                Err(format!("`recorded_at` is {time}, which as Unix seconds is in the future"))
+            }
+            time => Ok(StoredTrial { id: row.line as i64, recorded_at: time as i64, trial }),
+        }
     }
 }
 

@@ -109,12 +109,14 @@ pub fn evaluate(samples: &Samples, seed: u64, plots: Option<&Path>, json: bool) 
         format!("{}\nEach configuration is held out once, in {} folds\n", samples.show(), folds.len());
     text.extend(figures.iter().map(FigureScore::show));
     text.extend(thresholds.iter().map(ThresholdScore::show));
-    text.extend(upper_half.map(|it| {
-        format!(
-            "\nTrained on the lower half of the rates, it misses CPU on the upper half by {}",
-            percent(it)
-        )
-    }));
+    text += &match upper_half.map(percent) {
+        Some(miss) => {
+            format!("\nTrained on the lower half of the rates, it misses CPU on the upper half by {miss}")
+        }
+        None => format!(
+            "\nIts error at higher rates is unknown, as the lower half has under {LEAST_TO_LEARN} samples"
+        ),
+    };
     text.extend(outliers.map(|it| it.show("Outliers")));
     text.extend(written.iter().map(|path| format!("\nWrote {path}")));
     to_stdout(&text);

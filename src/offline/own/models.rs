@@ -83,9 +83,9 @@ impl Opened {
     fn compare(&mut self, versions: [i64; 2]) -> Shown {
         let both = [self.load(versions[0])?, self.load(versions[1])?];
         let mut rows = self.store.trials(&self.topology, None).map_err(Exit::Failed)?;
-        let is_new = |id: i64| both.iter().all(|(stored, _)| id > stored.training.last_trial);
-        let held_out = rows.iter().any(|row| is_new(row.id));
-        rows.retain(|row| !held_out || is_new(row.id));
+        let [first, second] = both.each_ref().map(|(stored, _)| stored.training.is_before(&rows));
+        let held_out = rows.iter().any(|row| first(row) && second(row));
+        rows.retain(|row| !held_out || (first(row) && second(row)));
         let trials = Vec::from_iter(rows.into_iter().rev().take(500).map(|row| row.trial));
         let mut text = match held_out {
             true => format!("On {} samples that came after both:", trials.len()),

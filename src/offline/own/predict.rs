@@ -44,9 +44,12 @@ pub fn predict_table(
     required.extend(operators.iter().map(|id| format!("{PARALLELISM}{id}")));
     let required = Vec::from_iter(required.iter().map(String::as_str));
     let (table, usual) = (Table::read(table, &required)?, model.usual_scenario());
-    let columns = Columns::new(&table, required, "which is one of the model's inputs")?;
+    let columns = Columns::new(&table, required.iter().copied(), "which is one of the model's inputs")?;
     let predict = |row: &SheetRow| {
         let scenario = columns.scenario(row, &usual)?;
+        if let Some(name) = required.iter().find(|name| columns.text(row, name).is_none()) {
+            return Err(format!("{} is empty", quoted(name)));
+        }
         check_params(model, &scenario)?;
         Ok((model.predict(target, &scenario), None))
     };
@@ -86,7 +89,7 @@ fn show(need: &Need) -> String {
     };
     format!(
         "At {} {verdict}:\n  threads    {}\n  executors  {}\n  queues     {}\n  capacity   {}\n  cores      {}\n  \
-         memory     {}\n  p99        {}",
+         memory     {}\n  p99        {}{}",
         show_rate(need.rate),
         configuration.threads,
         Vec::from_iter(executors).join(", "),
@@ -95,5 +98,9 @@ fn show(need: &Need) -> String {
         range(need.cores, |cores| format!("{cores:.2}")),
         range(need.memory_bytes, |bytes| show_bytes(bytes as u64)),
         range(need.latency_p99_ms, |ms| show_seconds(ms.max(0.0) / 1e3)),
+        match need.beyond.join(", and ") {
+            ranges if ranges.is_empty() => ranges,
+            ranges => format!("\nThis is a guess beyond what was measured: {ranges}"),
+        },
     )
 }

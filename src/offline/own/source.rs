@@ -1,5 +1,6 @@
 //! Where a topology's samples come from: a store, or a table that `samples export` wrote.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -80,12 +81,17 @@ pub struct Since {
     /// Only the store's samples of this last stretch of time, such as 7d
     #[arg(long, value_name = "D", requires = "store", value_parser = setting::<Duration>)]
     since: Option<Duration>,
+    /// Only the store's samples of this profile, or with `run` only a sidecar's
+    #[arg(long, value_name = "NAME", requires = "store")]
+    origin: Option<String>,
 }
 
 impl Opened {
     pub fn trials(&mut self, since: &Since) -> Result<Vec<StoredTrial>, Exit> {
         let seconds = since.since.map(|since| since.as_secs() as i64);
-        self.store.trials(&self.topology, seconds).map_err(Exit::Failed)
+        let mut rows = self.store.trials(&self.topology, seconds).map_err(Exit::Failed)?;
+        rows.retain(|row| since.origin.as_ref().is_none_or(|origin| *origin == row.trial.scenario.origin));
+        Ok(rows)
     }
 }
 
@@ -151,13 +157,33 @@ impl Samples {
     }
 
     pub fn account(&self) -> Value {
-        json!({"usable_rows": self.usable_rows, "rows_used": self.rows.len(), "left_out": self.left_out})
+        json!({"usable_rows": self.usable_rows, "rows_used": self.rows.len(), "left_out": self.left_out, "profiles": self.profiles()})
+    }
+
+    /// With their rows.
+    fn profiles(&self) -> BTreeMap<&str, usize> {
+        let mut profiles = BTreeMap::new();
+        let origins = self.rows.iter().map(|row| row.trial.scenario.origin.as_str());
+        origins
+            .filter(|origin| *origin != Scenario::LIVE)
+            .for_each(|it| *profiles.entry(it).or_default() += 1);
+        profiles
     }
 
     pub fn show(&self) -> String {
         let of =
             (self.rows.len() < self.usable_rows).then(|| format!(", the latest of {}", self.usable_rows));
-        format!("Samples: {}{}{}", self.rows.len(), of.unwrap_or_default(), self.left_out.show("Left out"))
+        let profiles =
+            Vec::from_iter(self.profiles().iter().map(|(name, rows)| format!("{} ({rows})", quoted(name))));
+        let mixed = (profiles.len() > 1).then(|| {
+            format!(
+                "\nWarning: they mix profiles whose manifest, `--set` or trial length differ, which a model cannot tell \
+                 apart: {}. `--origin` picks one from a store",
+                profiles.join(", ")
+            )
+        });
+        let [of, mixed] = [of, mixed].map(Option::unwrap_or_default);
+        format!("Samples: {}{of}{}{mixed}", self.rows.len(), self.left_out.show("Left out"))
     }
 
     /// Each figure's outliers, by their line in the table or their id in the store.

@@ -72,8 +72,8 @@ fn hold_contest(
     let Some(current) = store.current_model(topology).map_err(Exit::Failed)? else {
         return Ok(Contest { promoted: true, reason: "there was no current model".into() });
     };
-    let (version, (new, old)): (_, (Vec<_>, Vec<_>)) =
-        (current.version, rows.iter().partition(|row| row.id > current.training.last_trial));
+    let (version, is_new) = (current.version, current.training.is_before(rows));
+    let (new, old): (Vec<_>, Vec<_>) = rows.iter().partition(|row| is_new(row));
     let champion = match store.model(topology, version) {
         Ok(champion) => champion,
         Err(why) => {

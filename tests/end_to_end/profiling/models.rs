@@ -34,10 +34,24 @@ fn only_a_better_model_is_promoted_and_a_promotion_can_be_undone() {
 
     let current = |line: &str| ask(&scratch, &format!("models {line} --store state"))["current"].as_i64();
     assert_eq!(ask(&scratch, "predict --store state --rate 5000/s --set keys=10000")["is_enough"], true);
-    let steps = ["list", "promote 2", "rollback", "rollback", "rollback"];
-    assert_eq!(steps.map(current), [Some(3), Some(2), Some(3), Some(1), None]);
+    let steps = ["list", "promote 2", "promote 3", "rollback", "rollback", "rollback", "rollback"];
+    assert_eq!(steps.map(current), [Some(3), Some(2), Some(3), Some(2), Some(3), Some(1), None]);
     refused(&scratch, "models rollback --store state", "no current model");
     refused(&scratch, "models promote 9 --store state", "no model 9");
+}
+
+#[test]
+fn history_that_is_imported_later_does_not_count_as_newer() {
+    let scratch = Scratch::new();
+    import(&scratch, table(60..80, 110.0));
+    ask(&scratch, TRAIN);
+    import(&scratch, table(0..40, 200.0).replace("profile-0", "profile-1"));
+    let trained = text(&scratch, TRAIN);
+    assert!(
+        trained.contains("0 samples are newer") && trained.contains("`profile-0` (20), `profile-1` (40)"),
+        "{trained}"
+    );
+    assert_eq!(ask(&scratch, "train --store state --origin profile-0")["table"]["rows_used"], 20);
 }
 
 #[test]

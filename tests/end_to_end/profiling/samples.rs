@@ -141,6 +141,36 @@ fn it_says_what_a_rate_needs() {
     assert!(text(&scratch, "predict model --rate 1M/s --set keys=100000").contains("no configuration"));
     refused(&scratch, "predict model --rate 5/s", "--set keys=VALUE");
     refused(&scratch, "predict model --rate 5/s --set keys=many", "an amount");
+    refused(&scratch, "predict model --rate 5/s --set keys=5m", "such as 10000 or 200000");
+    let huge = ask(&scratch, "predict model --rate 5000/s --set keys=5000000000");
+    assert!(huge["is_enough"] == false && huge["beyond"][0] == "`keys` from 10000 to 200000", "{huge}");
+}
+
+#[test]
+fn latency_stays_level_where_no_trial_has_queued() {
+    let scratch = Scratch::new();
+    scratch.write("samples.csv", table(0..20, 1.0));
+    ask(&scratch, "train samples.csv --out model");
+    let need = ask(&scratch, "predict model --rate 500k/s --set keys=50000");
+    assert!((number(&need["latency_p99_ms"]["expected"]) / 600.0 - 1.0).abs() < 0.1, "{need}");
+}
+
+#[test]
+fn params_and_times_are_read_as_a_spreadsheet_leaves_them() {
+    let (scratch, clean) = (Scratch::new(), table(0..12, 110.0));
+    let import = |table: &str| {
+        scratch.write("samples.csv", table);
+        ask(&scratch, "samples import samples.csv --store state --topology t")
+    };
+    import(&clean);
+    let saved =
+        clean.replace(",50000,", ",\"50,000\",").replacen(",10000,", ",#N/A,", 1).replace(",588", ",588.1");
+    let again = import(&saved.replace("\n1011,", "\n1798215463000,"));
+    assert_eq!(
+        [&again["added"], &again["already_stored"], &again["left_out"]["count"]],
+        [0, 10, 2],
+        "{again}"
+    );
 }
 
 #[test]

@@ -19,7 +19,8 @@ const WANDERING_LAG: usize = 8;
 const MOST_WANDERING: f64 = 0.08;
 /// In units of the wandering.
 const WIDEST_SWING: f64 = 6.0;
-const WANDERING_STEP: f64 = 1.02;
+/// Its estimate moves by this share a sample: quickly at first, and then steadily.
+const WANDERING_STEPS: (f64, f64) = (0.08, 0.007);
 /// The median size of a second difference of normal values, over their deviation.
 const BEND_PER_DEVIATION: f64 = 1.65;
 /// Neighbouring samples wander together, so each is less evidence than an independent one.
@@ -85,6 +86,7 @@ pub(crate) struct Level {
     weight: f64,
     /// The deviation of swings that last several samples and lead nowhere, as a share.
     wandering: f64,
+    bends: f64,
     /// Logarithms, newest last.
     recent: VecDeque<f64>,
 }
@@ -115,7 +117,9 @@ impl Level {
         if self.recent.len() > 2 * WANDERING_LAG {
             let bend = self.recent[0] - 2.0 * self.recent[WANDERING_LAG] + log(measured);
             let is_more = bend.abs() > BEND_PER_DEVIATION * self.wandering;
-            self.wandering *= if is_more { WANDERING_STEP } else { WANDERING_STEP.recip() };
+            let step = 1.0 + (WANDERING_STEPS.0 / (1.0 + self.bends / 30.0)).max(WANDERING_STEPS.1);
+            (self.wandering, self.bends) =
+                (self.wandering * if is_more { step } else { step.recip() }, self.bends + 1.0);
             self.wandering = self.wandering.clamp(NOISE_RANGE.0, MOST_WANDERING);
             self.recent.pop_front();
         }
@@ -141,12 +145,15 @@ mod tests {
     }
 
     #[test]
-    fn a_load_that_wanders_has_one_level() {
+    fn a_load_that_wanders_seldom_changes_its_level() {
         let (mut level, mut random, mut swing) = (Level::default(), ChaCha8Rng::seed_from_u64(0), 0.0);
+        let mut changes = 0;
         for second in 0..3000 {
             swing = 0.8 * swing + random.random_range(-3.0..3.0);
-            assert!(!level.observe(100.0 + swing) || second < 200, "{second}: {level:?}");
+            changes += u32::from(level.observe(100.0 + swing) && second > 200);
+            assert!(second < 200 || (level.mean - 100.0).abs() < 7.0, "{second}: {level:?}");
         }
+        assert!(changes <= 3, "{changes}");
     }
 
     #[test]

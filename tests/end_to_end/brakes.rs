@@ -59,7 +59,7 @@ fn only_an_approved_recommendation_is_applied_and_a_rollback_undoes_it() {
     let (scratch, service) = (Scratch::new(), slow_service());
     let mut running = start(&scratch, &service, "recommend");
     let approved = answer(&scratch, &mut running, "approve");
-    let (id, decision) = (&approved["id"], &approved["decision"]);
+    let id = &approved["id"];
     let shown = scratch.run(&command(&format!("recommendations {id}"))).succeeds().stdout;
     assert!(
         shown.contains("approved") && shown.contains(": chosen") && shown.contains("capacity"),
@@ -69,7 +69,7 @@ fn only_an_approved_recommendation_is_applied_and_a_rollback_undoes_it() {
     assert!(scratch.run(&command("rollback")).succeeds().stdout.contains("and held for"));
     scratch.run(&command("rollback")).exits_with(1).says("no change of the sidecar's is in force");
     let ends = Vec::from_iter(stop(&scratch, running).into_iter().map(|mut it| it["to"].take()));
-    assert_eq!(ends, [decision["to"].clone(), decision["from"].clone()]);
+    assert_eq!(ends, [approved["to"].clone(), approved["from"].clone()]);
     assert!(
         decisions(&scratch, "--history --json")
             .iter()

@@ -13,7 +13,9 @@ fn it_stops_naming_the_bolt_and_resumes_under_a_higher_limit() {
             ("type: file, from: counts, path: out.jsonl", "type: count, from: counts"),
         ]
     };
-    let scratch = counting(&edits("threads: 2, memory: 160MiB"));
+    // Unpaced, these short lines could all be in the queues before any had grown.
+    let paced = [("format: lines", "format: lines, rate: 3000/s")];
+    let scratch = counting(&[&edits("threads: 2, memory: 160MiB")[..], &paced].concat());
     scratch.add_keys(KEYS);
     let finished = scratch.resume(&["--report", "first.json"]).exits_with(1).says("spouts are slowed");
     finished.says("`counts`: its state has outgrown the memory limit").says("run it again");

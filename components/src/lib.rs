@@ -36,6 +36,8 @@ pub use awaited::awaited_service;
 pub use formats::{DecimalMark, read_number};
 pub use input::{Sheet, SheetRow, TraceRow, read_trace};
 pub use kafka::{Brokers, TopicName};
-pub use plan::{Checkpoints, Explanation, Loaded, Options, Rejected, load, load_bytes, read_manifest};
+pub use plan::{
+    Checkpoints, Explanation, Loaded, Options, Rejected, is_same_file, load, load_bytes, read_manifest,
+};
 pub use reference::reference;
 pub use sinks::Publisher;

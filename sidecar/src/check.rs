@@ -1,6 +1,6 @@
 //! Measures a redeploy once it has settled, sets that beside its prediction, and watches for harm.
 
-use orientstream_predictor::{Interval, Prediction, Pressure};
+use orientstream_predictor::{Interval, Prediction, Predictor, Pressure};
 use orientstream_spec::Sample;
 use orientstream_spec::units::{show_rate, show_seconds};
 use serde::{Deserialize, Serialize};
@@ -51,10 +51,13 @@ pub(crate) struct Before {
 }
 
 impl Before {
-    pub fn of(sample: &Sample, pressure: &Pressure) -> Self {
+    pub fn of(sample: &Sample, predictor: &Predictor) -> Self {
+        let pressure = predictor.pressure();
+        // Queues hide the start of an overload.
+        let was_enough = predictor.capacity(&sample.configuration, pressure.load()).rate >= pressure.level();
         let [latest, earlier] = pressure.read_rates;
         Self {
-            was_healthy: pressure.calm > 0 && pressure.late == 0,
+            was_healthy: was_enough && pressure.calm > 0 && pressure.late == 0,
             // The first sample of an overload also fills the queues.
             throughput: (pressure.saturated > 0).then_some(latest.min(earlier)),
             cores: sample.cores,

@@ -278,9 +278,17 @@ impl Diagnosis<'_> {
         let used = self.sample.memory_bytes / u64::from(self.sample.configuration.workers.max(1));
         let (allowed, limit) = (self.predictor.allowance().memory_bytes, self.topology().limits.memory_bytes);
         (used > allowed).then(|| {
-            let over = if allowed < limit { "the share that other topologies leave it," } else { "`tuning.limits.memory` of" };
-            let ([used, allowed], id) = ([used, allowed].map(show_bytes), self.id(self.heaviest(|it| it.state_bytes as f64)));
-            (Alarm::OutOfMemory, format!("{used} is in use, over {over} {allowed}, and `{id}` has most state; allow more, or keep less"))
+            let over =
+                if allowed < limit { "the share that other topologies leave it," } else { "its limit of" };
+            let fullest = self.heaviest(|it| it.state_bytes as f64);
+            let cure = match self.sample.operators[fullest].total().state_bytes > used / 10 {
+                true => format!(", and `{}` has most state; allow more, or keep less", self.id(fullest)),
+                false => ", with little state; allow more".into(),
+            };
+            (
+                Alarm::OutOfMemory,
+                format!("{} is in use, over {over} {}{cure}", show_bytes(used), show_bytes(allowed)),
+            )
         })
     }
 }

@@ -3,17 +3,18 @@
 mod costs;
 mod trace;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use orientstream_components::{Options, load_bytes, read_manifest};
+use orientstream_components::{Options, is_same_file, load_bytes, read_manifest};
 use orientstream_runtime::{Outcome, machine};
 use orientstream_sidecar::Event;
 use orientstream_sidecar::simulator::{Assumptions, Calibration, Simulator, Trace};
 use orientstream_spec::manifest::{BlockInterval, Secrets, Size};
 use orientstream_spec::units::{show_bytes, show_rate};
-use orientstream_spec::{Configuration, CostBasis, Description, Machine, Sample, Tunable, TuningMode};
+use orientstream_spec::{Configuration, CostBasis, Description, Machine, Role, Sample, Tunable, TuningMode};
 use serde_json::json;
 
 use self::costs::Source;
@@ -24,6 +25,8 @@ use crate::log::{show_event, to_stderr, to_stdout};
 use crate::offline::StoreArguments;
 use crate::profile::{Order, trial_length};
 use crate::report::{Recorder, Report};
+
+const MOST_LATENCY_MS: f64 = 1e6;
 
 /// Of the alarms, the summary shows the first of each kind.
 type Alarms = Vec<Event>;
@@ -126,6 +129,16 @@ impl Scene {
         let other_outputs = Vec::from_iter(arguments.report.clone());
         let options = Options { set: set.clone(), check_only: true, other_outputs, ..Options::default() };
         load_bytes(&manifest, path, &options).map_err(Exit::Manifest)?;
+        let mut inputs =
+            [Some(arguments.trace.trace.clone()), arguments.store.file().ok()].into_iter().flatten();
+        if let Some(input) =
+            inputs.find(|input| arguments.report.as_ref().is_some_and(|it| is_same_file(it, input)))
+        {
+            return Err(Exit::Usage(format!(
+                "`--report` would replace {}; give it a path of its own",
+                input.display()
+            )));
+        }
         let mut order = Order::new(manifest, path.clone(), set.clone(), arguments.trial_length);
         let source =
             if arguments.store.store.is_some() { Source::Store(&arguments.store) } else { Source::Trials };
@@ -169,6 +182,11 @@ impl Scene {
         drive: impl FnOnce(&mut Simulator),
     ) -> Report {
         let (mut recorder, mut outcome) = (Recorder::new(self.topology.clone()), Outcome::default());
+        let sinks = Vec::from_iter(
+            (0..).zip(&self.topology.operators).filter(|(_, it)| it.role == Role::Sink).map(|it| it.0),
+        );
+        // For each second's p50 and p99: how many seconds had it, in whole milliseconds.
+        let mut latencies = [BTreeMap::<u64, u64>::new(), BTreeMap::new()];
         let mut simulator =
             Simulator::new(&self.topology, &self.calibration, &self.trace, self.assumptions, start).watched(
                 |sample| {
@@ -177,12 +195,21 @@ impl Scene {
                     outcome.wall_seconds = sample.at_seconds;
                     outcome.cpu_seconds += sample.cores;
                     outcome.records_in += sample.rate() as u64;
+                    outcome.records_out +=
+                        sinks.iter().map(|at: &usize| sample.operators[*at].total().records_in).sum::<u64>();
+                    for (seconds, ms) in
+                        latencies.iter_mut().zip([sample.latency.p50_ms, sample.latency.p99_ms])
+                    {
+                        *seconds.entry(ms.min(MOST_LATENCY_MS) as u64).or_default() += 1;
+                    }
                     outcome.peak_memory_bytes = outcome.peak_memory_bytes.max(sample.memory_bytes);
                     outcome.latency.max_ms = outcome.latency.max_ms.max(sample.latency.max_ms);
                 },
             );
         drive(&mut simulator);
         let redeploys = simulator.into_redeploys();
+        (outcome.latency.p50_ms, outcome.latency.p99_ms) =
+            (quantile(&latencies[0], 0.5), quantile(&latencies[1], 0.99));
         recorder.add_outcome(Outcome { redeploys, ..outcome });
         Report { simulated: true, ..recorder.finish(None, &Secrets::default()) }
     }
@@ -216,4 +243,13 @@ impl Scene {
         row("Reserved cost", &|it| format!("{:.0}%", 100.0 * it.cost.reserved / held.cost.reserved));
         alarms.iter().fold(text, |text, alarm| format!("{text}\n{}", show_event(alarm, false)))
     }
+}
+
+fn quantile(counts: &BTreeMap<u64, u64>, share: f64) -> f64 {
+    let mut left = share * counts.values().sum::<u64>() as f64;
+    let reached = counts.iter().find(|(_, count)| {
+        left -= **count as f64;
+        left <= 0.0
+    });
+    reached.map_or(0.0, |(value, _)| *value as f64)
 }

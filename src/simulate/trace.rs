@@ -18,11 +18,11 @@ const HIGHEST_RATE: f64 = 1e10;
 pub struct TraceArguments {
     /// A table whose last column is the load, in records a second, and whose first is the time
     #[arg(long, value_name = "FILE")]
-    trace: PathBuf,
+    pub trace: PathBuf,
     /// How long each row lasts, in place of its time
     #[arg(long, value_name = "D", value_parser = setting::<Duration>)]
     step: Option<Duration>,
-    /// Scale the load so that its highest is this, such as 2000000/s
+    /// Scale the load so that the highest that is replayed is this, such as 2000000/s
     #[arg(long, value_name = "RATE", value_parser = positive_rate)]
     peak: Option<f64>,
     /// Replay only this much of it, such as 7d

@@ -44,6 +44,13 @@ fn hours_are_replayed_from_stored_samples_with_the_executors_that_littles_law_as
 
     let (answer, report): (Value, _) = (serde_json::from_str(&answer).unwrap(), scratch.json("report.json"));
     assert_eq!((&report["simulated"], answer["seconds"].as_f64()), (&Value::Bool(true), Some(3.0 * 3600.0)));
+    assert!(
+        report["latency_ms"]["p99"].as_f64() > Some(20.0) && report["records_out"].as_u64() > Some(1_000_000)
+    );
+    for input in ["load.csv", "state/sidecar.db"] {
+        let command = ["simulate", "m.yaml", "--trace=load.csv", "--store=state", "--report", input];
+        scratch.run(&command).exits_with(2).says("give it a path of its own");
+    }
     let seconds = answer["calibration"]["operators"][2]["points"][0]["seconds"].as_f64().unwrap();
     assert!(seconds >= 0.02, "{seconds}");
     let executors_at = |hours: f64| {

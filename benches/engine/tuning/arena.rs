@@ -57,8 +57,9 @@ impl Score {
         self.seconds_outside / self.spells.max(1.0)
     }
 
+    /// It is cheaper, and no more often outside the SLO.
     pub fn beats(&self, other: &Self) -> bool {
-        self.reserved < other.reserved && self.seconds_outside < other.seconds_outside
+        self.reserved < other.reserved && self.seconds_outside <= other.seconds_outside
     }
 }
 

@@ -34,8 +34,8 @@ pub struct Entry {
 
 pub struct Standings {
     pub entries: Vec<Entry>,
-    /// Every setting tried that is both cheaper than ours and less often outside the SLO.
-    pub better: Vec<String>,
+    /// Every setting tried that is cheaper than ours and no more often outside the SLO.
+    pub cheaper: Vec<(String, Score)>,
 }
 
 impl Standings {
@@ -69,7 +69,7 @@ impl Contest {
     pub fn run(&self, trace: &Trace) -> Standings {
         let (Self { arena, ladder, choices }, course) = (self, &self.course(trace));
         let mut heat =
-            Heat { arena, course, standings: Standings { entries: Vec::new(), better: Vec::new() } };
+            Heat { arena, course, standings: Standings { entries: Vec::new(), cheaper: Vec::new() } };
         std::thread::scope(|scope| {
             let ours = scope.spawn(|| arena.tuned(course));
             let (best, fixed) = (ladder.clairvoyant(arena, course), ladder.fixed_for_peak(arena, course));
@@ -102,7 +102,7 @@ struct Heat<'a> {
 impl Heat<'_> {
     fn enter(&mut self, policy: &str, score: Score) {
         if score.beats(self.standings.of(OURS)) {
-            self.standings.better.push(policy.into());
+            self.standings.cheaper.push((policy.into(), score.clone()));
         }
         self.standings.add(policy, String::new(), score);
     }
@@ -132,14 +132,8 @@ impl Heat<'_> {
         for ((_, score), label) in standard.into_iter().zip(["defaults", "its docs' set", "timers scaled"]) {
             self.enter(&format!("{name}, {label}"), score);
         }
-        let better = tried.iter().filter(|(_, score)| score.beats(&ours));
-        self.standings.better.extend(better.map(|(setting, score)| {
-            format!(
-                "{setting:?} at {:.3} of our cost and {} s outside",
-                score.reserved / ours.reserved,
-                score.seconds_outside
-            )
-        }));
+        let cheaper = tried.into_iter().filter(|(_, score)| score.beats(&ours));
+        self.standings.cheaper.extend(cheaper.map(|(setting, score)| (format!("{setting:?}"), score)));
         let (setting, score) = best.unwrap();
         self.standings.add(&format!("{name}, tuned"), format!("{setting:?}"), score);
     }

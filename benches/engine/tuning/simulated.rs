@@ -56,10 +56,12 @@ fn judge(name: &str, standings: &Standings) -> Vec<Figure> {
     let figure = |what: &str, value, unit| Figure::new(format!("simulated {name}: {what}"), value, unit);
     let bounded = |figure: Figure, most| if has_targets { figure.at_most(most) } else { figure };
     let share_of = |policy| 100.0 * ours.reserved / standings.of(policy).reserved;
+    let better = standings.cheaper.iter().filter(|(_, score)| score.seconds_outside < ours.seconds_outside);
     let mut figures = vec![
         bounded(figure("outside the SLO", ours.percent_outside(), "%"), MOST_PERCENT_OUTSIDE),
         bounded(figure("reserved cost over clairvoyant", share_of(CLAIRVOYANT) - 100.0, "%"), 15.0),
-        figure("rivals both cheaper and better", standings.better.len() as f64, "settings").at_most(0.0),
+        figure("rivals both cheaper and better", better.count() as f64, "settings").at_most(0.0),
+        figure("rivals cheaper and as good", standings.cheaper.len() as f64, "settings"),
     ];
     let saving = |policy| figure(&format!("saved against {policy}"), 100.0 - share_of(policy), "%");
     figures.extend([FIXED].into_iter().chain(FLINK).map(saving));
@@ -81,7 +83,13 @@ fn print(name: &str, standings: &Standings) {
             "| {policy} | {used:.2} | {reserved:.2} | {outside:.3}% | {redeploys} | {spell:.0} s, {longest_spell} s | {setting} |"
         );
     }
-    standings.better.iter().for_each(|rival| println!("\nBoth cheaper and better: {rival}"));
+    for (rival, score) in &standings.cheaper {
+        println!(
+            "Cheaper, at {:.3}, and {} s outside: {rival}",
+            score.reserved / best.reserved,
+            score.seconds_outside
+        );
+    }
 }
 
 fn draw(name: &str, contest: &Contest, standings: &Standings) {

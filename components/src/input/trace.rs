@@ -23,7 +23,8 @@ pub fn read_trace(path: &Path) -> Result<Vec<TraceRow>, String> {
 
 /// Rows above the first number are titles and headers.
 fn read_rows(table: &str) -> Result<Vec<TraceRow>, String> {
-    let mut found = Vec::new();
+    // The cells of the row above, which is a header until a load is found.
+    let (mut found, mut width) = (Vec::new(), 0);
     let rows = (1..).zip(table.trim_start_matches('\u{feff}').lines());
     for (line, row) in rows.filter(|(_, row)| !row.trim_matches([',', ';', '\t', ' ']).is_empty()) {
         let separator = ['\t', ';'].into_iter().find(|separator| row.contains(*separator)).unwrap_or(',');
@@ -35,9 +36,17 @@ fn read_rows(table: &str) -> Result<Vec<TraceRow>, String> {
         let cell = cell.unwrap_or_default().trim();
         let plain = if separator == ';' { cell.replace(',', ".") } else { cell.to_owned() };
         let time = row.split(separator).next().and_then(|first| read_time(first.trim_matches(['"', ' '])));
+        let cells = 1 + row.split('"').step_by(2).map(|bare| bare.matches(separator).count()).sum::<usize>();
+        let above = std::mem::replace(&mut width, cells);
+        let is_ragged = if found.is_empty() { above > 1 && cells > above } else { cells != above };
         match plain.parse::<f64>() {
+            Ok(_) if is_ragged => {
+                return Err(format!(
+                    "line {line} has {cells} filled cells and the row above has {above}, so its load is unclear"
+                ));
+            }
             Ok(load) if (0.0..=1e12).contains(&load) => found.push(TraceRow { line, time, load }),
-            Err(_) if found.is_empty() && !cell.starts_with(|first: char| first.is_ascii_digit()) => {}
+            Err(_) if found.is_empty() && time.is_none() && !cell.starts_with(char::is_numeric) => {}
             _ => return Err(format!("line {line} ends in `{cell}`, which is not a load")),
         }
     }
@@ -71,6 +80,15 @@ mod tests {
             );
         }
         assert_eq!(read_rows("v\n1\nn/a\n").unwrap_err(), "line 3 ends in `n/a`, which is not a load");
+    }
+
+    #[test]
+    fn a_row_whose_load_is_unclear_is_named() {
+        for table in
+            ["t,v\n1,1,200\n", "1,5\n2,1,200\n", "1,7,5\n2,7,\n", "t,v\n2026-01-05,n/a\n2026-01-06,1"]
+        {
+            assert!(read_rows(table).unwrap_err().starts_with("line 2 "), "{table}");
+        }
     }
 
     #[test]

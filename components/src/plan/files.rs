@@ -89,7 +89,7 @@ impl Files {
     }
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     match (a.metadata(), b.metadata()) {
         // Devices and pipes hold nothing to lose, and opening a pipe would wait for its other end.
         (Ok(one), Ok(other)) => {

@@ -19,7 +19,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use explain::Explanation;
-pub use files::lasting_name;
+pub use files::{is_same_file, lasting_name};
 pub use guarantee::Delivery;
 use orientstream_runtime::Plan;
 use orientstream_spec::manifest::{MAX_MANIFEST_BYTES, Manifest, Outside, Place, Problem, Problems, Secrets};

@@ -28,6 +28,8 @@ pub(super) struct Knee {
 struct Spell {
     executors: u32,
     rate: f64,
+    /// A request's time in its last two samples, so that one slow sample shows nothing.
+    seconds: [f64; 2],
     samples: u32,
 }
 
@@ -63,12 +65,13 @@ impl Service {
         let spell = match self.spell {
             Some(it) if it.executors == executors => Spell {
                 rate: it.rate + (rate - it.rate) / f64::from((it.samples + 1).min(AVERAGED)),
+                seconds: [seconds, it.seconds[0]],
                 samples: it.samples + 1,
                 ..it
             },
             earlier => {
                 self.narrower = earlier.filter(|it| 5 * it.executors <= 4 * executors);
-                Spell { executors, rate, samples: 1 }
+                Spell { executors, rate, seconds: [seconds; 2], samples: 1 }
             }
         };
         self.spell = Some(spell);
@@ -77,7 +80,7 @@ impl Service {
         }
     }
 
-    fn judge(&mut self, Spell { executors, rate, samples }: Spell, is_widest: bool, usual: f64) {
+    fn judge(&mut self, Spell { executors, rate, seconds, samples }: Spell, is_widest: bool, usual: f64) {
         match self.knee {
             Some(knee) if executors <= knee.executors => {
                 let is_slow = samples >= WITNESSES_AFTER_BACKING_OFF && self.latest_seconds > SLOWED * usual;
@@ -88,7 +91,7 @@ impl Service {
                     self.latest_seconds = seconds;
                 }
             }
-            None if self.latest_seconds > SLOWED * usual => {
+            None if seconds.iter().all(|it| *it > SLOWED * usual) => {
                 let gained_nothing = self.narrower.take().filter(|it| rate < PROBING * it.rate);
                 if gained_nothing.is_some() || (is_widest && self.usual_with < executors) {
                     self.knee = Some(Knee::at(gained_nothing.map_or(rate, |it| it.rate.max(rate)), usual));

@@ -18,9 +18,9 @@ impl Tuner<'_> {
             && (self.mode() == TuningMode::Auto || (self.mode() == TuningMode::ScaleUp && is_increase))
     }
 
-    /// What the operator can do to let the topology grow, if it may not.
+    /// What the operator can do to let the topology grow, if that is being withheld.
     pub(super) fn brake(&self) -> Option<String> {
-        match self.advice.pending.as_ref().filter(|it| it.decision.is_increase()).and_then(|it| it.id) {
+        match self.advice.pending.as_ref().filter(|it| it.decision.is_increase())?.id {
             _ if self.may_apply(true) => None,
             Some(id) if self.journal.is_reachable() => Some(format!("approve recommendation {id}")),
             _ if self.is_held => Some("release the hold".into()),

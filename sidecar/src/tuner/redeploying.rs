@@ -59,7 +59,7 @@ impl Tuner<'_> {
             ),
         };
         self.probation = Some(Probation {
-            check: Check::new(decision.predicted, Before::of(sample, pressure)),
+            check: Check::new(decision.predicted, Before::of(sample, &self.predictor)),
             row,
             subject,
         });

@@ -24,6 +24,18 @@ fn t12_out_of_reach_it_runs_the_best_possible_and_warns_once() {
 }
 
 #[test]
+fn a_rise_that_helps_too_little_is_kept_although_queues_hid_the_overload() {
+    let mut simulation = lookup(&[(20, 150.0)]);
+    simulation.topology.operators[BOLT].bounds.max = 2;
+    simulation.meddle = Some(Box::new(|_, sample| {
+        if sample.at_seconds < 1.5 {
+            (sample.sources[0].backlog, sample.latency.p99_ms) = (0, 500.0);
+        }
+    }));
+    assert_eq!(simulation.tuned().redeploy_times().len(), 1);
+}
+
+#[test]
 fn latency_that_executors_cannot_cure_gets_a_warning_instead() {
     let mut simulation = lookup(&[(120, 30.0)]);
     simulation.meddle = Some(Box::new(|_, sample| sample.latency.p99_ms += 1000.0));

@@ -24,6 +24,7 @@ struct Bill {
     executors: f64,
     percent_outside: f64,
     redeploys: f64,
+    records: f64,
 }
 
 impl Bill {
@@ -33,6 +34,7 @@ impl Bill {
         Self {
             used: [mean("cores"), mean("memory_bytes")],
             reserved: [mean("threads"), mean("reserved_bytes")],
+            records: total("records_in"),
             executors: mean("executors"),
             percent_outside: 100.0 * total("seconds_outside_slo") / total("wall_seconds"),
             redeploys: report["redeploys"].as_array().unwrap().len() as f64,
@@ -53,24 +55,26 @@ pub fn from_kafka(scale: Scale) -> Vec<Figure> {
 
 fn compare(job: &Job, step_seconds: f64) -> Vec<Figure> {
     let peak = job.peak.unwrap_or_else(|| PEAK * job.flat_out());
-    let play = |sizing, shares: &[f64]| {
+    let steps = SWING.map(|share| (step_seconds, share * peak));
+    let play = |sizing| {
         eprintln!("{}: {sizing:?}", job.name);
-        Bill::of(&job.run(sizing, &Vec::from_iter(shares.iter().map(|share| (step_seconds, share * peak)))))
+        Bill::of(&job.run(sizing, &steps))
     };
     let mut sizes = job.sizes().into_iter().peekable();
     let (fixed, executors) = loop {
         let (threads, executors) = sizes.next().unwrap();
-        let sizing = Sizing::Fixed { threads, executors };
-        if sizes.peek().is_none() || play(sizing, &[1.0]).percent_outside == 0.0 {
-            break (play(sizing, &SWING).with_least_queues(), executors);
+        let bill = play(Sizing::Fixed { threads, executors });
+        if bill.percent_outside <= MOST_PERCENT_OUTSIDE || sizes.peek().is_none() {
+            break (bill.with_least_queues(), executors);
         }
     };
-    let (hand, tuned) =
-        (play(Sizing::ByHand { executors: 2 * executors }, &SWING), play(Sizing::Tuned, &SWING));
+    let (hand, tuned) = (play(Sizing::ByHand { executors: 2 * executors }), play(Sizing::Tuned));
+    let planned: f64 = steps.iter().map(|(seconds, rate)| seconds * rate).sum();
     let figure = |what: String, value, unit| Figure::new(format!("{}: {what}", job.name), value, unit);
     let mut figures = vec![
         figure("peak".into(), peak.round(), "/s"),
         figure("tuned, outside the SLO".into(), tuned.percent_outside, "%").at_most(MOST_PERCENT_OUTSIDE),
+        figure("tuned, read of the planned load".into(), 100.0 * tuned.records / planned, "%").at_least(99.0),
         figure("tuned, changes".into(), tuned.redeploys, "redeploys"),
     ];
     for (name, bill) in [("tuned", &tuned), ("by hand", &hand), ("fixed for peak", &fixed)] {

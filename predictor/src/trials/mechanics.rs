@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use orientstream_spec::Configuration;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{Inputs, executors};
@@ -43,7 +44,7 @@ impl Mechanics {
         let top_rate = trials.iter().map(|trial| trial.scenario.rate).fold(1e-9, f64::max);
         let work = |seconds: &dyn Fn(&Trial) -> Option<f64>| {
             let row = |trial: &Trial| {
-                let terms = work_terms(&inputs.drivers(&trial.scenario), trial.throughput / top_rate);
+                let terms = work_terms(&inputs, &trial.scenario, trial.throughput / top_rate);
                 Some((terms, seconds(trial)?))
             };
             Work(fit(&Vec::from_iter(trials.iter().filter_map(row))))
@@ -77,7 +78,7 @@ impl Mechanics {
 
     /// Source records a second. It does not depend on the scenario's rate.
     pub fn capacity(&self, scenario: &Scenario) -> f64 {
-        let terms = work_terms(&self.inputs.drivers(scenario), 1.0);
+        let terms = work_terms(&self.inputs, scenario, 1.0);
         let split = |Work(costs): &Work| (costs[0], dot(&costs[1..], &terms[1..]));
         let filling = |(fixed, each): (f64, f64), servers: f64| (servers - fixed).max(0.1 * servers) / each;
         let pool = self.pooled.values().map(split).fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
@@ -103,7 +104,7 @@ impl Mechanics {
         let configuration = &scenario.configuration;
         let sizes = [configuration.threads, configuration.executors()].map(f64::from);
         let queueing = f64::from(self.has_seen_queueing) * utilisation.min(1.0).powi(4);
-        let mut terms = work_terms(&drivers, served);
+        let mut terms = work_terms(&self.inputs, scenario, served);
         match figure {
             Figure::Cores => terms.extend(sizes.into_iter().chain([served.powf(HOLDING_EXPONENT)])),
             Figure::Memory => {
@@ -122,6 +123,15 @@ impl Mechanics {
     }
 }
 
-fn work_terms(drivers: &[f64], served: f64) -> Vec<f64> {
-    [1.0, served].into_iter().chain(drivers.iter().map(|driver| served * (4.0 * driver).ln_1p())).collect()
+/// A record's cost may rise or fall with a parameter, and rises where small queues cut small blocks, or where
+/// threads contend.
+fn work_terms(inputs: &Inputs, scenario: &Scenario, served: f64) -> Vec<f64> {
+    let Configuration { threads, queue_bytes, .. } = scenario.configuration;
+    let blocks = Configuration::DEFAULT_QUEUE_BYTES as f64 / queue_bytes.max(1) as f64;
+    let by_driver = inputs
+        .drivers(scenario)
+        .into_iter()
+        .flat_map(|it| [(4.0 * it).ln_1p(), 1.0 / (1.0 + it), 1.0 / (1.0 + it.powi(4))]);
+    let each = [1.0, blocks, 1.0 - 1.0 / f64::from(threads.max(1))].into_iter().chain(by_driver);
+    [1.0].into_iter().chain(each.map(|factor| served * factor)).collect()
 }

@@ -136,32 +136,46 @@ impl TopologyModel {
         }
         let expected = self.rising_cores(scenario)?;
         let moved = |bound: f64| (bound - learned.expected + expected).max(0.0);
-        Some(Interval { low: moved(learned.low), expected, high: moved(learned.high) })
+        // Where the two disagree, either may be right.
+        Some(Interval {
+            low: moved(learned.low).min(learned.low),
+            expected,
+            high: moved(learned.high).max(learned.high),
+        })
     }
 
-    /// The running maximum over fixed rates, so that more load never needs less CPU.
+    /// The nearest rising curve through fixed rates, so that more load never needs less CPU. It goes by the
+    /// structural model's figure, which stops rising at the configuration's capacity.
     fn rising_cores(&self, scenario: &Scenario) -> Option<f64> {
-        let (prior, span) =
-            (self.structural(Figure::Cores, scenario), self.mechanics.top_rate - self.lowest_rate);
-        let negligible = NEGLIGIBLE[Figure::Cores as usize];
-        let scaled =
-            |(known_prior, cores): (f64, f64)| cores * (prior + negligible) / (known_prior + negligible);
-        let (mut knot, mut below) = (scenario.clone(), None::<(f64, f64)>);
+        let (span, mut knot) = (self.mechanics.top_rate - self.lowest_rate, scenario.clone());
+        // Each has the structural figure, the sum of the learned ones, and their count.
+        let mut knots: Vec<(f64, f64, f64)> = Vec::new();
         for step in 0..KNOTS {
             knot.rate = self.lowest_rate + span * f64::from(step) / f64::from(KNOTS - 1);
-            let cores = self.learned(Figure::Cores, &knot)?.expected.max(below.map_or(0.0, |it| it.1));
-            let here = (self.structural(Figure::Cores, &knot), cores);
-            match below {
-                // Past its capacity a configuration does no more work.
-                Some(below) if here.0 <= below.0 => return Some(below.1),
-                Some(below) if knot.rate >= scenario.rate => {
-                    return Some(below.1 + (cores - below.1) * (prior - below.0) / (here.0 - below.0));
-                }
-                None if knot.rate >= scenario.rate || span == 0.0 => return Some(scaled(here)),
-                _ => below = Some(here),
+            let (prior, cores) =
+                (self.structural(Figure::Cores, &knot), self.learned(Figure::Cores, &knot)?.expected);
+            match knots.last_mut().filter(|last| prior <= last.0) {
+                Some(last) => *last = (last.0, last.1 + cores, last.2 + 1.0),
+                None => knots.push((prior, cores, 1.0)),
             }
         }
-        below.map(scaled)
+        // Isotonic regression, by its max-min formula.
+        let mean = |run: &[(f64, f64, f64)]| {
+            run.iter().map(|it| it.1).sum::<f64>() / run.iter().map(|it| it.2).sum::<f64>()
+        };
+        let least_from = |from: usize, at: usize| {
+            (at..knots.len()).map(|to| mean(&knots[from..=to])).fold(f64::MAX, f64::min)
+        };
+        let level = |at: usize| (0..=at).map(|from| least_from(from, at)).fold(0.0, f64::max);
+        let (prior, negligible) =
+            (self.structural(Figure::Cores, scenario), NEGLIGIBLE[Figure::Cores as usize]);
+        let above = knots.partition_point(|knot| knot.0 < prior);
+        if above == 0 || above == knots.len() {
+            let end = above.saturating_sub(1);
+            return Some(level(end) * (prior + negligible) / (knots[end].0 + negligible));
+        }
+        let along = (prior - knots[above - 1].0) / (knots[above].0 - knots[above - 1].0);
+        Some(level(above - 1) + along * (level(above) - level(above - 1)))
     }
 
     /// The structural model shortlists configurations within those measured, and the learners judge them.

@@ -101,12 +101,12 @@ impl Arena {
     }
 
     pub fn tuned(&self, course: &Course) -> Score {
-        self.score(course, |simulator, _| orientstream_sidecar::run(simulator, None, &mut |_| {}))
+        self.score(course, u64::MAX, |simulator, _| orientstream_sidecar::run(simulator, None, &mut |_| {}))
     }
 
     /// `None` as soon as it has been outside the SLO for more than `patience` seconds.
     pub fn ruled(&self, course: &Course, patience: f64, mut rule: Rule) -> Option<Score> {
-        let score = self.score(course, |simulator, outside| {
+        let score = self.score(course, Configuration::MIN_QUEUE_BYTES, |simulator, outside| {
             while let Some(sample) = simulator.sample().filter(|_| outside.get() <= patience) {
                 if let Some(next) = rule(&sample).filter(|next| *next != sample.configuration) {
                     simulator.apply(&next, "").unwrap();
@@ -120,7 +120,13 @@ impl Arena {
         self.ruled(course, patience, Box::new(|_| None))
     }
 
-    fn score(&self, course: &Course, drive: impl FnOnce(&mut Simulator, &Cell<f64>)) -> Score {
+    /// Queues are charged up to `most_queue_bytes`, so that a rival has the large ones for the price of small ones.
+    fn score(
+        &self,
+        course: &Course,
+        most_queue_bytes: u64,
+        drive: impl FnOnce(&mut Simulator, &Cell<f64>),
+    ) -> Score {
         let (topology, stride) = (&self.topology, (course.trace.seconds() / PLOTTED_POINTS).ceil());
         let (mut score, outside, mut spell, mut open) =
             (Score::default(), Cell::new(0.0), 0.0, Moment::default());
@@ -128,7 +134,9 @@ impl Arena {
             let threads = f64::from(sample.configuration.threads);
             score.seconds += 1.0;
             score.used += topology.cost_of(sample.cores, sample.memory_bytes as f64);
-            score.reserved += topology.cost_of(threads, topology.reserved_bytes(sample) as f64);
+            let charged = (most_queue_bytes as f64 / sample.configuration.queue_bytes as f64).min(1.0);
+            let spare = (topology.reserved_bytes(sample) - sample.memory_bytes) as f64;
+            score.reserved += topology.cost_of(threads, sample.memory_bytes as f64 + charged * spare);
             spell =
                 if sample.latency.p99_ms > 1e3 * topology.slo.latency_seconds { spell + 1.0 } else { 0.0 };
             outside.set(outside.get() + f64::from(spell > 0.0));

@@ -16,7 +16,6 @@ use super::task::Tally;
 use super::{Engine, State};
 use crate::Failure;
 
-const HUGE_BLOCK_RECORDS: usize = 50_000;
 /// Spouts wait once this many periods of work are gathered. Where they cut the blocks themselves they go on for
 /// longer, because a spout that has waited would cut its whole backlog as one block.
 const MOST_PERIODS: f64 = 3.0;
@@ -233,10 +232,7 @@ impl Engine {
         let Some(Formed { at: formed, batch, interval }) = jobs.formed.pop_front() else { return Ok(()) };
         let records = batch.records;
         let wanted = jobs.controller.slots_wanted(records as f64, (now - formed).as_secs_f64());
-        let blocks = interval.is_none().then(|| wanted.map_or(slots, |wanted| wanted.min(slots)) as usize);
-        // Once every slot is taken, more blocks cost none. The pieces need no copying, and even out the cores.
-        let blocks =
-            blocks.filter(|blocks| *blocks < slots as usize || records / blocks < HUGE_BLOCK_RECORDS);
+        let blocks = jobs.controller.blocks(records as f64, wanted, slots).filter(|_| interval.is_none());
         jobs.dealing = true;
         let Dealt { news_before, blocks, news_after, positions } =
             MutexGuard::unlocked(state, || batch.deal(blocks))?;

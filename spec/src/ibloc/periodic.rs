@@ -9,6 +9,9 @@ use crate::manifest::BlockInterval;
 
 /// The paper's φ.
 pub const LONGEST_SHARE: f64 = 0.8;
+const HUGE_BLOCK_RECORDS: f64 = 50_000.0;
+/// Costs say little of a huge block with this many times the records of the last.
+const FAR_LARGER: f64 = 4.0;
 
 #[derive(Clone, Debug)]
 pub struct JobController {
@@ -18,6 +21,8 @@ pub struct JobController {
     rate: Average,
     seconds_per_record: Average,
     cost: Option<BlockCost>,
+    /// On the last job's busiest slot.
+    last_records: f64,
 }
 
 impl JobController {
@@ -29,6 +34,7 @@ impl JobController {
             rate: Average::default(),
             seconds_per_record: Average::default(),
             cost: None,
+            last_records: 0.0,
         }
     }
 
@@ -39,6 +45,7 @@ impl JobController {
 
     /// Takes in a job that ran for `seconds`, with `records` on its busiest slot.
     pub fn observe_job(&mut self, records: f64, seconds: f64) {
+        self.last_records = records;
         self.seconds_per_record.observe(seconds / records);
         BlockCost::observe(&mut self.cost, records, seconds, self.target);
     }
@@ -73,6 +80,15 @@ impl JobController {
         let cost = self.cost.as_ref()?;
         let room = self.target - late - cost.per_block - cost.margin();
         Some(if room > 0.0 { ((cost.per_record * records / room).ceil() as u32).max(1) } else { u32::MAX })
+    }
+
+    /// How many blocks a job is divided into. `None` leaves it in the pieces that were read, which take every slot:
+    /// they need no copying, and even out the cores.
+    pub fn blocks(&self, records: f64, wanted: Option<u32>, slots: u32) -> Option<usize> {
+        let blocks = wanted.map_or(slots, |wanted| wanted.min(slots));
+        let each = records / f64::from(blocks);
+        (each < HUGE_BLOCK_RECORDS || (blocks < slots && each < FAR_LARGER * self.last_records))
+            .then_some(blocks as usize)
     }
 
     /// How long `records` would keep all the slots busy.
@@ -116,6 +132,15 @@ mod tests {
         assert!(!controller.load_is_low(SLOTS));
         controller.observe_period(0.0);
         assert!(controller.load_is_low(SLOTS));
+    }
+
+    #[test]
+    fn huge_blocks_are_made_only_to_spare_a_slot_and_near_a_size_that_was_measured() {
+        let mut controller = JobController::new(BlockInterval::Auto, 1.0, 1.0);
+        controller.observe_job(40_000.0, 0.02);
+        let jobs = [(80e3, 3), (120e3, 2), (120e3, 1), (1e6, 1)];
+        let blocks = jobs.map(|(records, wanted)| controller.blocks(records, Some(wanted), 2));
+        assert_eq!(blocks, [Some(2), None, Some(1), None]);
     }
 
     #[test]

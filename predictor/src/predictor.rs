@@ -216,6 +216,11 @@ impl Predictor {
         Workload::new(&self.structure, load).best_queue_bytes(current)
     }
 
+    /// The current size, unless smaller queues would lower the bill.
+    pub fn cheapest_queue_bytes(&self, current: &Configuration, load: Load) -> u64 {
+        Workload::new(&self.structure, load).cheapest_queue_bytes(current)
+    }
+
     pub fn predict(&self, configuration: &Configuration, load: Load) -> Prediction {
         let workload = Workload::new(&self.structure, load);
         let point = self.point(&workload, load, configuration);

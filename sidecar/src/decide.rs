@@ -229,10 +229,14 @@ impl Situation<'_> {
         {
             return None;
         }
-        let queue_bytes = predictor.best_queue_bytes(current, pressure.load());
+        let mut queue_bytes = predictor.best_queue_bytes(current, pressure.load());
         let reason = match queue_bytes.cmp(&current.queue_bytes) {
             std::cmp::Ordering::Less => "memory is near its limit",
-            std::cmp::Ordering::Equal => return None,
+            std::cmp::Ordering::Equal if self.history.have_queues_grown => return None,
+            std::cmp::Ordering::Equal => {
+                queue_bytes = predictor.cheapest_queue_bytes(current, pressure.load());
+                (queue_bytes < current.queue_bytes).then_some("smaller queues reserve less memory")?
+            }
             std::cmp::Ordering::Greater => "larger blocks take less CPU",
         };
         let to = Configuration { queue_bytes, ..(*current).clone() };

@@ -45,6 +45,8 @@ pub(crate) struct History {
     fruitless: Option<(f64, usize)>,
     /// Headroom to add because a configuration did worse than the model said.
     pub caution: f64,
+    /// A load that needed larger queues once will again, so they are not given back to save money.
+    pub have_queues_grown: bool,
     /// For a change of workers: until it is in force, and with no output.
     moving_seconds: f64,
     pause_seconds: f64,
@@ -59,6 +61,7 @@ impl History {
             swing: 1.0,
             fruitless: None,
             caution: 0.0,
+            have_queues_grown: false,
             moving_seconds: 30.0,
             pause_seconds: 2.0,
         }
@@ -149,6 +152,7 @@ impl History {
             let since = self.needs.iter().rev().take_while(|it| it.rate <= rate).count();
             self.needs.drain(..self.needs.len() - since);
         }
+        self.have_queues_grown |= redeploy.to.queue_bytes > redeploy.from.queue_bytes;
         if redeploy.from.workers != redeploy.to.workers {
             self.moving_seconds = self.moving_seconds.midpoint(redeploy.in_force_ms / 1e3);
             self.pause_seconds = self.pause_seconds.midpoint(redeploy.pause_ms / 1e3);

@@ -17,6 +17,7 @@ const WORTHWHILE_SAVING: f64 = 0.1;
 const WORTHWHILE_PAID_SAVING: f64 = 0.01;
 /// Until blocks of different sizes have shown what one costs.
 const USUAL_SECONDS_PER_BLOCK: f64 = 3e-5;
+const BUSIEST_WITH_SMALL_QUEUES: f64 = 0.5;
 const KEYED_ROOM: f64 = 1.05;
 /// Workers are counted so that state has room to grow.
 const FULLEST_MEMORY: f64 = 0.75;
@@ -169,13 +170,36 @@ impl Workload<'_> {
         if bytes == current.queue_bytes && bytes <= LARGEST_QUEUE_BYTES / 2 {
             let larger = with(2 * bytes);
             let [before, after] = [current, &larger].map(|it| self.pool(it).at(self.load.rate));
-            let when_full = memory(2 * bytes) + self.structure.unused_queue_bytes(&larger);
+            let fits = |bytes| memory(bytes) + self.structure.unused_queue_bytes(&with(bytes)) < 0.7 * limit;
+            // Blocks that are all of one size hide what a block costs, so a busy pool does not wait for proof.
+            let usual = Configuration::DEFAULT_QUEUE_BYTES;
+            let is_cramped = bytes < usual && self.structure.capping_queue_bytes == Some(bytes);
+            if is_cramped && before > BUSIEST_WITH_SMALL_QUEUES && fits(usual) {
+                return usual;
+            }
             let saving = (before - after).max(USUAL_SECONDS_PER_BLOCK * self.capped_blocks(current) / 2.0);
             let share = if self.are_threads_paid() { WORTHWHILE_PAID_SAVING } else { WORTHWHILE_SAVING };
-            if saving > (share * before).max(WORTHWHILE_SAVING) && when_full < 0.7 * limit {
+            if saving > (share * before).max(WORTHWHILE_SAVING) && fits(2 * bytes) {
                 return 2 * bytes;
             }
         }
         bytes
+    }
+
+    /// Reserved queues are paid for even when empty, and the idle time of the last thread is paid for already.
+    pub fn cheapest_queue_bytes(&self, current: &Configuration) -> u64 {
+        if !self.are_threads_paid() || current.all_threads() > 1 || self.load.bulk {
+            return current.queue_bytes;
+        }
+        let busy = |queue_bytes: u64| {
+            let more_blocks = (current.queue_bytes / queue_bytes - 1) as f64 * self.capped_blocks(current);
+            self.pool(&Configuration { queue_bytes, ..current.clone() }).at(self.load.rate)
+                + USUAL_SECONDS_PER_BLOCK * more_blocks
+        };
+        let most = (busy(current.queue_bytes) + WORTHWHILE_SAVING).min(BUSIEST_WITH_SMALL_QUEUES);
+        std::iter::successors(Some(current.queue_bytes / 2), |bytes| Some(bytes / 2))
+            .take_while(|bytes| *bytes >= Configuration::MIN_QUEUE_BYTES && busy(*bytes) < most)
+            .last()
+            .unwrap_or(current.queue_bytes)
     }
 }

@@ -1,6 +1,7 @@
 //! Following the load up and down.
 
 use orientstream_sidecar::Event;
+use orientstream_spec::{Configuration, CostBasis};
 
 use crate::topologies::{BOLT, SINK, counting, lookup};
 
@@ -132,6 +133,30 @@ fn patience_learned_at_one_load_does_not_delay_a_large_fall() {
     let run = lookup(&[(8, 600.0), (10, 300.0), (10, 430.0), (10, 30.0)]).tuned();
     assert!(run.executors_at("owner", 27) > run.executors_at("owner", 17));
     assert_eq!(run.configuration.parallelism["owner"], 1);
+}
+
+#[test]
+fn queues_that_are_paid_for_shrink_while_one_thread_has_time_to_spare() {
+    let queue_bytes = |basis, rate| {
+        let mut simulation = counting(&[(30, rate)]);
+        simulation.topology.cost.basis = basis;
+        simulation.tuned().configuration.queue_bytes
+    };
+    assert_eq!(queue_bytes(CostBasis::Reserved, 100.0), Configuration::MIN_QUEUE_BYTES);
+    assert_eq!(queue_bytes(CostBasis::Reserved, 70e3), Configuration::DEFAULT_QUEUE_BYTES);
+    assert_eq!(queue_bytes(CostBasis::Used, 100.0), Configuration::DEFAULT_QUEUE_BYTES);
+}
+
+#[test]
+fn queues_that_had_to_grow_are_not_given_back() {
+    let mut simulation = counting(&[(20, 100.0), (60, 10e3), (60, 100.0)]);
+    simulation.topology.cost.basis = CostBasis::Reserved;
+    simulation.record_bytes = 1000;
+    simulation.truths[1].per_block = 6e-3;
+    let run = simulation.tuned();
+    let queue_bytes = |second: usize| run.samples[second].configuration.queue_bytes;
+    assert!(queue_bytes(19) < queue_bytes(0) && queue_bytes(19) < queue_bytes(79));
+    assert_eq!(queue_bytes(139), queue_bytes(79));
 }
 
 #[test]

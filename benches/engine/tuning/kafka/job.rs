@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use orientstream_datasets::{Dataset, Parameters};
+use orientstream_spec::CostBasis;
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -52,7 +53,7 @@ pub const JOBS: [Job; 4] = [
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sizing {
-    Tuned,
+    Tuned(CostBasis),
     Fixed {
         threads: u32,
         executors: u32,
@@ -143,7 +144,8 @@ impl Job {
             text = text.replace(&format!("type: file\n    path: ${{{param}}}"), &kafka);
         }
         let (settings, executors) = match sizing {
-            Sizing::Tuned => return text,
+            Sizing::Tuned(CostBasis::Used) => return text,
+            Sizing::Tuned(CostBasis::Reserved) => return text + "tuning: {cost: {basis: reserved}}",
             Sizing::Fixed { threads, executors } => {
                 (format!("tuning: {{mode: 'off', limits: {{threads: {threads}}}}}"), executors)
             }

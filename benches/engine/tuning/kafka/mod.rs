@@ -2,7 +2,7 @@
 
 mod job;
 
-use orientstream_spec::Configuration;
+use orientstream_spec::{Configuration, CostBasis};
 use serde_json::Value;
 
 use self::job::{JOBS, Job, Sizing};
@@ -68,16 +68,21 @@ fn compare(job: &Job, step_seconds: f64) -> Vec<Figure> {
             break (bill.with_least_queues(), executors);
         }
     };
-    let (hand, tuned) = (play(Sizing::ByHand { executors: 2 * executors }), play(Sizing::Tuned));
+    let hand = play(Sizing::ByHand { executors: 2 * executors });
+    let [used, reserved] = [CostBasis::Used, CostBasis::Reserved].map(|basis| play(Sizing::Tuned(basis)));
+    let tuned = [("tuned for used cost", &used), ("tuned for reserved cost", &reserved)];
     let planned: f64 = steps.iter().map(|(seconds, rate)| seconds * rate).sum();
     let figure = |what: String, value, unit| Figure::new(format!("{}: {what}", job.name), value, unit);
-    let mut figures = vec![
-        figure("peak".into(), peak.round(), "/s"),
-        figure("tuned, outside the SLO".into(), tuned.percent_outside, "%").at_most(MOST_PERCENT_OUTSIDE),
-        figure("tuned, read of the planned load".into(), 100.0 * tuned.records / planned, "%").at_least(99.0),
-        figure("tuned, changes".into(), tuned.redeploys, "redeploys"),
-    ];
-    for (name, bill) in [("tuned", &tuned), ("by hand", &hand), ("fixed for peak", &fixed)] {
+    let mut figures = vec![figure("peak".into(), peak.round(), "/s")];
+    for (name, bill) in tuned {
+        figures.extend([
+            figure(format!("{name}, outside the SLO"), bill.percent_outside, "%")
+                .at_most(MOST_PERCENT_OUTSIDE),
+            figure(format!("{name}, load read"), 100.0 * bill.records / planned, "%").at_least(99.0),
+            figure(format!("{name}, changes"), bill.redeploys, "redeploys"),
+        ]);
+    }
+    for (name, bill) in tuned.into_iter().chain([("by hand", &hand), ("fixed for peak", &fixed)]) {
         let ([cores, bytes], [threads, reserved]) = (bill.used, bill.reserved);
         let [bytes, reserved] = [bytes, reserved].map(|bytes| bytes / f64::from(1 << 20));
         println!(
@@ -86,10 +91,10 @@ fn compare(job: &Job, step_seconds: f64) -> Vec<Figure> {
         );
     }
     let comparisons = [
-        ("used, against by hand", tuned.used, hand.used, true),
-        ("used, against fixed for peak", tuned.used, fixed.used, false),
-        ("reserved, against by hand", tuned.reserved, hand.reserved, false),
-        ("reserved, against fixed for peak", tuned.reserved, fixed.reserved, true),
+        ("used, against by hand", used.used, hand.used, true),
+        ("used, against fixed for peak", used.used, fixed.used, false),
+        ("reserved, against by hand", reserved.reserved, hand.reserved, false),
+        ("reserved, against fixed for peak", reserved.reserved, fixed.reserved, true),
     ];
     for (comparison, ours, theirs, is_judged) in comparisons {
         for (at, what) in ["CPU", "memory"].into_iter().enumerate() {

@@ -1,6 +1,7 @@
 //! The folder, outside any checkout, for what the tests fetch.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, fs};
 
 use crate::Result;
@@ -16,7 +17,9 @@ pub fn cache_folder() -> Result<PathBuf> {
 /// Makes `folder` with `fetch`. It gets its name when it is whole, so an interrupted fetch is never
 /// taken for a finished one.
 pub fn fill(folder: &Path, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let partial = cache_folder()?.join(format!("fetching-{}", std::process::id()));
+    static STARTED: AtomicU32 = AtomicU32::new(0);
+    let number = STARTED.fetch_add(1, Ordering::Relaxed);
+    let partial = cache_folder()?.join(format!("fetching-{}-{number}", std::process::id()));
     fs::create_dir_all(&partial)?;
     let fetched = fetch(&partial).and_then(|()| Ok(fs::rename(&partial, folder)?));
     let _ = fs::remove_dir_all(&partial);

@@ -7,7 +7,9 @@ pub mod duckdb;
 mod flags;
 pub mod kafka;
 pub mod moto;
+pub mod postgres;
 pub mod process;
+pub mod python;
 pub mod system;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -57,6 +57,7 @@ fn misused(message: &str) -> ExitCode {
 
 fn test(filters: &[&str]) -> Result<()> {
     system::ensure(system::BUILD_TOOLS)?;
+    system::ensure(&[system::POSTGRES])?;
     let distribution = Distribution::fetch()?;
     let duckdb = duckdb::fetch()?;
     let moto = moto::fetch()?;

@@ -63,6 +63,18 @@ pub const PIP: Requirement = Requirement {
     brew: "python",
 };
 
+/// Debian keeps the server's programs off the path.
+pub const FIND_INITDB: &str =
+    "ls /usr/lib/postgresql/*/bin/initdb 2>/dev/null | tail -1 | grep . || command -v initdb";
+
+pub const POSTGRES: Requirement = Requirement {
+    name: "PostgreSQL's server",
+    probe: FIND_INITDB,
+    apt: "postgresql",
+    dnf: "postgresql-server",
+    brew: "postgresql",
+};
+
 pub fn ensure(requirements: &[Requirement]) -> Result<()> {
     let missing = || requirements.iter().filter(|it| !succeeds(it.probe)).collect::<Vec<_>>();
     let wanted = missing();

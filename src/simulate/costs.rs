@@ -11,7 +11,8 @@ use crate::offline::StoreArguments;
 use crate::profile::{Answer, Order, rehearsal, widest};
 
 /// Shares of what it reads flat out.
-const PACES: [f64; 3] = [0.03, 0.15, 0.5];
+const QUIET: f64 = 0.03;
+const PACES: [f64; 2] = [0.15, 0.5];
 const STORED_SAMPLES: u32 = 10_000;
 
 pub enum Source<'a> {
@@ -62,17 +63,19 @@ fn measure(order: &mut Order, topology: &Description, tell: &dyn Fn(String)) -> 
     let wide = widest(topology);
     let narrow = Configuration { threads: 1, ..wide.clone() };
     let Answer { read_rate: capacity, mut samples, .. } = run(&wide, None)?;
-    let mut runs = Vec::from(PACES.map(|share| (wide.clone(), share)));
+    // Beside the usual blocks, small ones show what a block costs. The machine's speed drifts, so each is
+    // measured straight after its partner, and at several rates.
+    let cramped =
+        |it: &Configuration| Configuration { queue_bytes: Configuration::MIN_QUEUE_BYTES, ..it.clone() };
+    let paired = |it: &Configuration, share| [(it.clone(), share), (cramped(it), share)];
+    let mut runs = vec![(wide.clone(), QUIET)];
+    runs.extend(PACES.into_iter().flat_map(|share| paired(&wide, share)));
     // Flat out, several spouts do not keep to their shares of the load.
     if topology.operators.iter().filter(|operator| operator.role == Role::Reader).count() > 1 {
         samples.clear();
         runs.push((wide, 1.0));
     }
-    // Beside the usual blocks, small ones show what a block costs.
-    runs.extend([
-        (narrow.clone(), 1.0),
-        (Configuration { queue_bytes: Configuration::MIN_QUEUE_BYTES, ..narrow }, 1.0),
-    ]);
+    runs.extend(paired(&narrow, 1.0));
     for (configuration, share) in runs {
         samples.extend(run(&configuration, Some(share * capacity))?.samples);
     }

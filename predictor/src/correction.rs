@@ -2,11 +2,11 @@
 //!
 //! Learners cannot extrapolate, so the correction fades, and the interval widens, away from the samples.
 
-use crate::Interval;
 use crate::learners::{Edkr, Horizon, Moments, Regressor};
 use crate::neighbours::Neighbours;
 use crate::outliers::OutlierFilter;
 use crate::validity::is_measurement;
+use crate::{Interval, Learning, Surprise, Verdict};
 
 /// Nine normal values in ten lie within this many standard deviations.
 const Z_90: f64 = 1.645;
@@ -15,6 +15,7 @@ const REACH: f64 = 0.7;
 const NEIGHBOURS: usize = 8;
 /// As a log ratio. Samples are lumpy, so smaller misses are ordinary.
 const LEAST_OUTLIER: f64 = 0.3;
+const MOST_SURPRISES: usize = 10;
 
 pub(crate) struct Correction {
     /// Added to both sides of the ratio, so that figures near zero do not give wild ones.
@@ -25,6 +26,8 @@ pub(crate) struct Correction {
     filter: OutlierFilter<Vec<f64>>,
     learned: Neighbours<()>,
     squared_error: Moments,
+    /// Since they were last reported.
+    surprises: Vec<Surprise>,
 }
 
 impl Correction {
@@ -36,6 +39,7 @@ impl Correction {
             filter: OutlierFilter::new(LEAST_OUTLIER, Horizon::Recent),
             learned: Neighbours::default(),
             squared_error: Moments::default(),
+            surprises: Vec::new(),
         }
     }
 
@@ -45,11 +49,25 @@ impl Correction {
         }
         let ratio = ((measured + self.negligible) / (structural + self.negligible)).ln();
         let predicted = self.ensemble.predict_one(point).unwrap_or(0.0);
-        for (point, ratio) in self.filter.admit(point.to_vec(), point, ratio, predicted).1 {
+        let (verdict, admitted) = self.filter.admit(point.to_vec(), point, ratio, predicted);
+        if verdict != Verdict::Normal && self.surprises.len() < MOST_SURPRISES {
+            let expected = self.corrected(structural, predicted);
+            self.surprises.push(Surprise { is_outlier: verdict == Verdict::Outlier, measured, expected });
+        }
+        for (point, ratio) in admitted {
             self.squared_error.add((ratio - predicted).powi(2));
             self.ensemble.learn_one(&point, ratio);
             self.learned.insert(&point, ());
         }
+    }
+
+    pub fn report(&mut self, figure: &str) -> Learning {
+        let surprises = std::mem::take(&mut self.surprises);
+        Learning { figure: figure.into(), learners: self.ensemble.standings(), surprises }
+    }
+
+    fn corrected(&self, structural: f64, ratio: f64) -> f64 {
+        ((structural + self.negligible) * ratio.exp() - self.negligible).max(0.0)
     }
 
     pub fn apply(&self, point: &[f64], structural: f64) -> Interval {
@@ -65,7 +83,7 @@ impl Correction {
         let variance =
             trust * self.squared_error.mean + (1.0 - trust) * (doubt * self.prior_deviation).powi(2);
         let spread = Z_90 * variance.sqrt();
-        let at = |ratio: f64| ((structural + self.negligible) * ratio.exp() - self.negligible).max(0.0);
+        let at = |ratio: f64| self.corrected(structural, ratio);
         Interval { low: at(ratio - spread), expected: at(ratio), high: at(ratio + spread) }
     }
 }

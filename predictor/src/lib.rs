@@ -10,6 +10,7 @@ mod correction;
 mod features;
 mod forecast;
 pub mod learners;
+mod learning;
 mod model;
 mod neighbours;
 mod outliers;
@@ -24,6 +25,7 @@ mod validity;
 
 pub use features::{ClusterLevel, DataLevel, Features, OperatorLevel, PlanLevel};
 pub use forecast::{Forecast, Rise};
+pub use learning::{Learning, Standing, Surprise};
 pub use model::{Example, LARGEST_VALUE, Method, Model, Options, ThresholdClassifier, Verdict, Vote};
 pub use prediction::{Interval, Load, Prediction};
 pub use predictor::Predictor;

@@ -1,9 +1,10 @@
 //! What is asked of the predictor, and what it answers. Every figure is finite.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The input to predict for.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Load {
     /// Records a second, over all spouts.
     pub rate: f64,
@@ -12,14 +13,14 @@ pub struct Load {
 }
 
 /// An estimate, and the range that nine outcomes in ten should fall in.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval {
     pub low: f64,
     pub expected: f64,
     pub high: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Prediction {
     pub load: Load,
     pub cores: Interval,

@@ -10,7 +10,7 @@ use crate::features::Surroundings;
 use crate::structure::{Structure, Workload};
 use crate::trials::Adopted;
 use crate::{
-    Capacity, Fault, Features, Figure, Interval, Load, Prediction, Pressure, Rejection, ServiceTimes,
+    Capacity, Fault, Features, Figure, Interval, Learning, Load, Prediction, Pressure, Rejection, ServiceTimes,
     TopologyModel, Trial,
 };
 
@@ -33,6 +33,8 @@ pub struct Predictor {
     /// For the running configuration: the share of its capacity in use, and what the learners make of that capacity.
     utilisation: f64,
     capacity_factor: f64,
+    /// The learners have been taught since they were last reported on.
+    has_learned: bool,
 }
 
 impl Predictor {
@@ -50,6 +52,7 @@ impl Predictor {
             adopted: None,
             utilisation: 0.0,
             capacity_factor: 1.0,
+            has_learned: false,
         }
     }
 
@@ -126,6 +129,36 @@ impl Predictor {
         self.pressure = Pressure::default();
     }
 
+    /// Learns stored samples, which may come from several runs.
+    pub fn relearn(&mut self, samples: Vec<Sample>) {
+        let mut last_at = f64::NEG_INFINITY;
+        for sample in samples {
+            if std::mem::replace(&mut last_at, sample.at_seconds) >= sample.at_seconds {
+                self.begin_run();
+            }
+            self.learn(&sample.of_primary());
+        }
+    }
+
+    /// Predicts for another latency SLO from now on.
+    pub fn promise(&mut self, latency_seconds: f64) {
+        if std::mem::replace(&mut self.structure.topology.slo.latency_seconds, latency_seconds) != latency_seconds {
+            self.meets_latency = Classifier::default();
+        }
+    }
+
+    /// `None` if nothing has been learned since the last call.
+    pub fn take_learning(&mut self) -> Option<Vec<Learning>> {
+        std::mem::take(&mut self.has_learned).then(|| {
+            vec![
+                self.cores.report("cores"),
+                self.memory.report("memory_bytes"),
+                self.latency.report("latency_seconds"),
+                self.throughput.report("throughput"),
+            ]
+        })
+    }
+
     /// Learns what is sound in `sample`, and returns what is not.
     pub fn learn(&mut self, sample: &Sample) -> Option<Fault> {
         let fault = Fault::find(self.topology(), sample);
@@ -140,6 +173,7 @@ impl Predictor {
             // Corrections come first, as they must see what was predicted without this sample.
             if is_news && self.is_informed() && rate > 0.0 {
                 self.learn_outcomes(sample);
+                self.has_learned = true;
             }
             self.structure.learn(sample, &totals);
             let capacity = self.capacity(&sample.configuration, self.pressure.load()).rate;

@@ -5,6 +5,7 @@
 //! the step in which they begin to pass is then halved.
 
 use orientstream_spec::{Configuration, CostBasis};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::structure::Workload;
@@ -45,7 +46,7 @@ pub struct Goal<'a> {
     pub did_harm: &'a dyn Fn(&Configuration) -> bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Rejection {
     Memory,
@@ -58,7 +59,7 @@ pub enum Rejection {
     LikeOneThatWasRolledBack,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Candidate {
     pub configuration: Configuration,
     pub prediction: Prediction,

@@ -9,7 +9,7 @@ use orientstream_spec::{
     WindowShape,
 };
 
-use crate::{Bolt, Context, Failure, OpenDecider, OptionalPlan, SharedState, Spout, StateShape, Visible};
+use crate::{Bolt, Context, Failure, Hosting, OpenDecider, OptionalPlan, SharedState, Spout, StateShape, Visible};
 
 /// Opens a source. It is called once, when the topology starts.
 pub type OpenSpout = Box<dyn FnOnce(&Context) -> Result<Box<dyn Spout>, Failure> + Send>;
@@ -36,6 +36,7 @@ pub struct Plan {
     pub operators: Vec<Operator>,
     /// In order of priority. `operators` has nothing that only these need.
     pub optional: Vec<OptionalPlan>,
+    pub hosting: Hosting,
 }
 
 pub struct Operator {

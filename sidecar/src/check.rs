@@ -3,6 +3,7 @@
 use orientstream_predictor::{Interval, Prediction, Predictor, Pressure};
 use orientstream_spec::Sample;
 use orientstream_spec::units::{show_rate, show_seconds};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Samples are lumpy, so this many are averaged.
@@ -18,7 +19,7 @@ const HARMFUL_THROUGHPUT: f64 = 0.85;
 /// CPU does harm at this factor of both what it was and the top of its interval, and this many cores more.
 const HARMFUL_CPU: (f64, f64) = (1.5, 0.25);
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measurement {
     pub rate: f64,
     pub cores: f64,
@@ -31,7 +32,7 @@ pub struct Measurement {
     pub verdict: Option<Verdict>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     AsPredicted,

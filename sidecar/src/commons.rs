@@ -24,6 +24,13 @@ struct Account {
     needed_bytes: u64,
 }
 
+impl Account {
+    /// Every topology has a thread, so one that needs no more takes only what it uses of a core.
+    fn millicores(self) -> u64 {
+        if self.needed_cores > 1 { 1000 * self.needed_cores } else { (1e3 * self.cores.min(1.0)) as u64 }
+    }
+}
+
 /// A topology in the commons, until it is dropped.
 pub struct Tenant<T> {
     topology: T,
@@ -87,9 +94,9 @@ impl<T: Tunable> Tunable for Tenant<T> {
         (own.needed_cores, own.needed_bytes) = (u64::from(need.cores), need.memory_bytes);
         let others =
             accounts.iter().enumerate().filter(|(at, _)| *at != self.number).filter_map(|(_, it)| *it);
+        let millicores = left_by(others.clone().map(Account::millicores).collect(), 1000 * u64::from(machine.cores));
         Some(Machine {
-            cores: left_by(others.clone().map(|it| it.needed_cores).collect(), u64::from(machine.cores))
-                as u32,
+            cores: (millicores as f64 / 1e3).round() as u32,
             memory_bytes: left_by(others.map(|it| it.needed_bytes).collect(), machine.memory_bytes),
         })
     }

@@ -5,9 +5,10 @@ use std::fmt;
 use orientstream_predictor::{Candidate, Load, Prediction, Predictor};
 use orientstream_spec::Configuration;
 use orientstream_spec::units::{show_bytes, show_rate, show_seconds};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
     pub from: Configuration,
     pub to: Configuration,
@@ -20,7 +21,7 @@ pub struct Decision {
     pub(crate) overrules_model: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Applied,

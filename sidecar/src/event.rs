@@ -4,14 +4,14 @@ use std::fmt;
 
 use orientstream_predictor::Prediction;
 use orientstream_spec::units::{show_bytes, show_rate, show_seconds};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Alarm, Decision, Measurement};
 
 /// The least that two decimals show.
 const LEAST_CORES: f64 = 0.01;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Redeployed {

@@ -1,64 +1,56 @@
 //! The store as the tuner uses it: a failure costs the record, never the tuning.
 
-use orientstream_spec::{Description, Sample};
+use orientstream_spec::Sample;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::Store;
-
-const SAMPLES_BETWEEN_PRUNES: u64 = 100;
-/// A failing store may be slow to fail, so it is left alone for this many samples.
-const SAMPLES_BEFORE_RETRY: u64 = 30;
+use crate::{Note, Notebook};
 
 pub(crate) struct Journal {
-    store: Option<Store>,
-    samples: u64,
-    retry_at: u64,
+    notebook: Option<Box<dyn Notebook>>,
     has_failed: bool,
     warning: Option<String>,
 }
 
 impl Journal {
-    pub fn new(store: Option<Store>) -> Self {
-        Self { store, samples: 0, retry_at: 0, has_failed: false, warning: None }
+    pub fn new(notebook: Option<Box<dyn Notebook>>) -> Self {
+        Self { notebook, has_failed: false, warning: None }
     }
 
     pub fn has_store(&self) -> bool {
-        self.store.is_some()
+        self.notebook.is_some()
     }
 
-    /// Whether an operator can put orders in the store.
+    /// Whether an operator can give orders.
     pub fn is_reachable(&self) -> bool {
-        self.store.as_ref().is_some_and(|store| store.is_file)
+        self.notebook.as_ref().is_some_and(|notebook| notebook.is_reachable())
     }
 
-    pub fn attempt<T>(&mut self, action: impl FnOnce(&mut Store) -> Result<T, String>) -> Option<T> {
-        if self.samples < self.retry_at {
-            return None;
+    pub fn ask<T: DeserializeOwned>(&mut self, note: Note) -> Option<T> {
+        let reply = self.notebook.as_mut()?.call(note);
+        self.noting_failure(reply.and_then(|reply| serde_json::from_value(reply).map_err(|error| error.to_string())))
+    }
+
+    pub fn write(&mut self, note: Note) -> Option<()> {
+        self.ask::<IgnoredAny>(note).map(drop)
+    }
+
+    pub fn add_sample(&mut self, sample: &Sample) {
+        if let Some(outcome) = self.notebook.as_mut().map(|notebook| notebook.add_sample(sample)) {
+            self.noting_failure(outcome);
         }
-        let outcome = action(self.store.as_mut()?);
-        if let Err(error) = &outcome {
-            self.retry_at = self.samples + SAMPLES_BEFORE_RETRY;
-            if !std::mem::replace(&mut self.has_failed, true) {
-                self.warning = Some(format!("tuning goes on, but its history is not being stored: {error}"));
-            }
+    }
+
+    fn noting_failure<T>(&mut self, outcome: Result<T, String>) -> Option<T> {
+        if let Err(error) = &outcome
+            && !std::mem::replace(&mut self.has_failed, true)
+        {
+            self.warning = Some(format!("tuning goes on, but its history is not being stored: {error}"));
         }
         outcome.ok()
-    }
-
-    pub fn add_sample(&mut self, topology: &Description, sample: &Sample) {
-        self.attempt(|store| store.add_sample(topology, sample));
-        if self.samples.is_multiple_of(SAMPLES_BETWEEN_PRUNES) {
-            self.attempt(|store| store.prune(&topology.name));
-        }
-        self.samples += 1;
     }
 
     /// The first failure, once.
     pub fn take_warning(&mut self) -> Option<String> {
         self.warning.take()
-    }
-
-    /// Returns a failure, unless one has been reported already.
-    pub fn close(self) -> Option<String> {
-        self.warning.or(self.store.and_then(|store| store.close().err()).filter(|_| !self.has_failed))
     }
 }

@@ -7,12 +7,12 @@ use orientstream_spec::{Configuration, CostBasis};
 use crate::history::History;
 
 /// Capacity over arrivals, where spare capacity costs nothing: the least, and what is deployed.
-const ROOMY: [f64; 2] = [1.0 / 0.85, 1.0 / 0.7];
+pub(crate) const ROOMY: [f64; 2] = [1.0 / 0.85, 1.0 / 0.7];
 /// Where it is paid for, each is a fixed part and a multiple of the load's noise.
 const TIGHT: [(f64, f64); 2] = [(1.01, 0.0), (1.045, 1.25)];
 const OVER_FORECAST: [f64; 2] = [1.0, 1.1];
 const ALL_OF_IT: f64 = 0.98;
-const OVER_PROMISE: [f64; 2] = [1.0 / 0.97, 1.0 / 0.85];
+pub(crate) const OVER_PROMISE: [f64; 2] = [1.0 / 0.97, 1.0 / 0.85];
 const DRAIN_SECONDS: [f64; 2] = [5.0, 2.5];
 
 /// Capacities in source records a second.

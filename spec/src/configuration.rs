@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::show_bytes;
 
 /// How a topology is deployed. Workers are identical, and the other knobs are each one's.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Configuration {
     pub workers: u32,
     /// The size of the pool that runs the executors that compute. One that waits has its own thread.
@@ -57,7 +58,7 @@ impl Configuration {
 }
 
 /// The executors that an operator may have. Always `1 <= min <= start <= max`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bounds {
     pub min: u32,
     pub max: u32,

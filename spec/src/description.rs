@@ -1,10 +1,11 @@
 //! What the sidecar needs to know of a topology and that does not change while it runs.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Bounds, Configuration, Sample};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Description {
     pub name: String,
     pub slo: Slo,
@@ -85,7 +86,7 @@ impl Description {
 }
 
 /// The promise to keep.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Slo {
     /// The bound on p99 latency.
     pub latency_seconds: f64,
@@ -93,7 +94,7 @@ pub struct Slo {
     pub throughput: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TuningMode {
     Auto,
@@ -104,14 +105,14 @@ pub enum TuningMode {
 }
 
 /// `cpu + memory` is 1.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CostWeights {
     pub cpu: f64,
     pub memory: f64,
     pub basis: CostBasis,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CostBasis {
     /// The CPU and memory that were measured.
@@ -121,7 +122,7 @@ pub enum CostBasis {
 }
 
 /// None of these is zero. Threads and memory are each worker's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
     pub workers: u32,
     pub threads: u32,
@@ -129,14 +130,14 @@ pub struct Limits {
 }
 
 /// The machine, or the part of it that the process's cgroup allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Machine {
     pub cores: u32,
     pub memory_bytes: u64,
 }
 
 /// One stage of the running DAG. A component may run as several: `counts/combine` and `counts`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OperatorDescription {
     pub id: String,
     /// What it does, such as `decode`, `filter` or `aggregate`.
@@ -155,7 +156,7 @@ pub struct OperatorDescription {
     pub window: Option<WindowShape>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Reads a spout's source and cuts blocks. It has one executor in each worker.
@@ -165,7 +166,7 @@ pub enum Role {
 }
 
 /// How an operator's load spreads over its executors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Routing {
     /// Whichever executor is free takes the next block, so the load is even.
@@ -176,7 +177,7 @@ pub enum Routing {
     Broadcast,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WindowShape {
     /// In seconds, or in records for a count window.
     pub size: f64,

@@ -7,7 +7,7 @@ use orientstream_spec::manifest::PathSetting;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::sources::is_pipe;
-use crate::plan::{Checkpoints, Site};
+use crate::plan::{Checkpoints, Confinement, Site};
 
 const MAX_FILES: usize = 100_000;
 const AS_A_SHELL: MatchOptions =
@@ -69,6 +69,16 @@ impl Glob {
     /// Whether it would match a file at `path`, which starts at its folder.
     pub fn matches(&self, path: &Path) -> bool {
         self.pattern.matches_path_with(path, AS_A_SHELL)
+    }
+
+    fn confine(&self, confinement: &Confinement, files: Vec<InputFile>) -> Result<Vec<InputFile>, String> {
+        if confinement.is_reached_by(&self.folder, Path::new(self.pattern.as_str()), |path| self.matches(path)) {
+            return Err("it could match the server's own files; keep the input in a folder of its own".into());
+        }
+        match files.iter().find(|file| file.path.as_ref().is_some_and(|path| !confinement.admits(path))) {
+            Some(file) => Err(format!("{} leads out of the folders that the server allows", file.name())),
+            None => Ok(files),
+        }
     }
 
     /// Leaves out what the topology itself stores in `state`.
@@ -145,6 +155,10 @@ pub fn find_files(site: &mut Site, written: &PathSetting) -> (Vec<InputFile>, bo
             let glob = Glob { folder: folder.to_owned(), pattern: compiled };
             let state = site.options.state_dir.as_deref();
             let files = if site.options.check_only { Ok(Vec::new()) } else { glob.expand(state) };
+            let files = files.and_then(|files| match site.options.confinement.as_deref() {
+                Some(confinement) => glob.confine(confinement, files),
+                None => Ok(files),
+            });
             // The files that an earlier run finished may have been cleared away.
             let may_be_empty = site.options.check_only || site.options.checkpoints == Checkpoints::Stored;
             let files = files.and_then(|files| match files.is_empty() && !may_be_empty {

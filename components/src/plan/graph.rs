@@ -8,7 +8,7 @@ use super::files::Files;
 use super::guarantee::Guarantees;
 use super::region::Region;
 use super::stage::Work;
-use super::{Opening, Stage};
+use super::{Opening, Stage, Stream};
 use crate::dead_letters::{DeadLetters, ERRORS, LogFile};
 use crate::places::Places;
 use crate::shape::FIRST_FIELD;
@@ -27,6 +27,8 @@ pub struct Planned {
 pub struct Graph {
     /// Every stage comes after its inputs.
     pub stages: Vec<Planned>,
+    /// By `id` or `id.stream`. A sink's `id` names what it is given.
+    pub(super) named: Vec<(String, Vec<Stream>)>,
     pub files: Files,
     pub(super) guarantees: Guarantees,
     pub problems_if_stateful: Problems,

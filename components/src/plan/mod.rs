@@ -1,5 +1,6 @@
 //! From a manifest to a plan. Planning looks at files but changes nothing and opens no connection.
 
+mod confinement;
 mod explain;
 mod files;
 mod graph;
@@ -10,6 +11,7 @@ mod planner;
 mod region;
 mod site;
 mod stage;
+mod taps;
 mod updates;
 mod wiring;
 
@@ -17,7 +19,9 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+pub use confinement::Confinement;
 pub use explain::Explanation;
 pub use files::{is_same_file, lasting_name};
 pub use guarantee::Delivery;
@@ -26,6 +30,7 @@ use orientstream_spec::manifest::{MAX_MANIFEST_BYTES, Manifest, Outside, Place, 
 use serde::Serialize;
 pub use site::{Inputs, Site, natural_route};
 pub use stage::{Opening, Scaling, Stage, Stream, passing_all, passing_origin};
+pub use taps::Taps;
 
 use self::planner::Planner;
 use self::region::Region;
@@ -47,6 +52,8 @@ pub struct Options {
     pub check_only: bool,
     /// In place of this one, for a plan that is only described.
     pub machine: Option<orientstream_spec::Machine>,
+    /// For a manifest that was submitted to a server, and so also shares its process.
+    pub confinement: Option<Arc<Confinement>>,
 }
 
 /// What the run has for checkpoints.
@@ -64,6 +71,7 @@ pub struct Loaded {
     pub plan: Plan,
     pub explanation: Explanation,
     pub secrets: Secrets,
+    pub taps: Taps,
 }
 
 /// Everything that is wrong with a manifest.
@@ -129,7 +137,8 @@ fn with_deep_stack<T: Send>(plan: impl FnOnce() -> T + Send) -> T {
 }
 
 fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected> {
-    let mut problems = Problems::default();
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut problems = Problems::behind(options.confinement.as_ref().map(|it| it.gate(folder)));
     let outside = Outside { set: &options.set, env: &|name| std::env::var(name).ok() };
     let Some(manifest) = Manifest::read(bytes, &outside, &mut problems) else {
         return Err(Rejected::masking(path, &problems, &Secrets::default()));
@@ -141,11 +150,11 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
     if !problems.is_empty() {
         return Err(Rejected::masking(path, &problems, &manifest.secrets));
     }
-    let mut explanation = Explanation::new(manifest, &graph);
+    let (mut explanation, streams) = (Explanation::new(manifest, &graph), graph.named_streams());
     let plan = match queries.is_empty() {
         true => planner.build(graph, &Places::masking(manifest.secrets.clone())),
         false => planner.divide(&graph, &queries, &mut explanation)?,
     };
     explanation.note_checkpoints(&plan);
-    Ok(Loaded { plan, explanation, secrets: planner.manifest.secrets })
+    Ok(Loaded { taps: Taps::new(streams, &plan), plan, explanation, secrets: planner.manifest.secrets })
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use orientstream_runtime::{Plan, machine};
+use orientstream_runtime::{Hosting, Plan, machine};
 use orientstream_spec::manifest::{Component, Manifest, Place, Problems};
 use orientstream_spec::{Limits, Machine};
 
@@ -92,6 +92,7 @@ impl Planner {
             shared_state: Some(Arc::new(places.clone())),
             operators: graph.into_operators(manifest, &self.logs, places),
             optional: Vec::new(),
+            hosting: Hosting { is_shared: self.options.confinement.is_some(), ..Hosting::default() },
         }
     }
 }

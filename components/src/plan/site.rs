@@ -246,6 +246,9 @@ impl Site<'_> {
 
     /// Says that the component reads or writes a file, or for `None` a standard stream.
     pub fn uses_file(&mut self, path: Option<PathBuf>, place: Place, writes: bool) {
+        if path.is_none() && !writes && self.options.confinement.is_some() {
+            self.refuse::<()>(place, "reads standard input, which a server does not have", "give it a file");
+        }
         self.graph.files.add(self.component.title(), path, place, writes);
     }
 

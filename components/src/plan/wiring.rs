@@ -71,7 +71,18 @@ impl Wiring<'_> {
             named.retain(|(name, _)| component.section != Section::Sink || !name.is_empty());
             named
         });
+        self.name_streams(component, first_stage, named.as_deref().unwrap_or_default());
         progress[index] = Progress::Done(named);
+    }
+
+    fn name_streams(&mut self, component: &Component, first_stage: usize, named: &[(String, Vec<Stream>)]) {
+        let (id, Graph { stages, named: all, .. }) = (&component.id.value, &mut *self.graph);
+        for (name, streams) in named {
+            all.push((if name.is_empty() { id.clone() } else { format!("{id}.{name}") }, streams.clone()));
+        }
+        if let Some(first) = stages.get(first_stage).filter(|_| component.section == Section::Sink) {
+            all.push((id.clone(), first.stage.feeds.iter().map(|feed| feed.stream.clone()).collect()));
+        }
     }
 
     fn input_names(&mut self, component: &Component) -> Vec<Placed<String>> {

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{HoeffdingTree, Horizon, Ibk, Moments, NaiveBayes, OzaBag, Regressor};
-use crate::Vote;
+use crate::{Standing, Vote};
 
 const LEARNERS: usize = 4;
 const ERROR_KEPT: f64 = 0.98;
@@ -47,8 +47,18 @@ impl Edkr {
         learners.map(|learner| learner.predict_one(features).unwrap_or(self.target.mean))
     }
 
+    fn raes(&self) -> [f64; LEARNERS] {
+        self.errors.map(|error| error / self.error_of_mean.max(1e-12))
+    }
+
+    pub(crate) fn standings(&self) -> Vec<Standing> {
+        let (errors, weights) = (self.raes(), weights(self.raes()));
+        let standing = |at: usize| Standing { learner: NAMES[at].into(), weight: weights[at], error: errors[at] };
+        (0..LEARNERS).filter(|_| self.error_of_mean > 0.0).map(standing).collect()
+    }
+
     pub(crate) fn votes(&self, features: &[f64]) -> [Vote; LEARNERS] {
-        let weights = weights(self.errors.map(|error| error / self.error_of_mean.max(1e-12)));
+        let weights = weights(self.raes());
         let predictions = self.predictions(features);
         std::array::from_fn(|at| Vote { learner: NAMES[at], weight: weights[at], predicted: predictions[at] })
     }

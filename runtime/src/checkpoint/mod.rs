@@ -11,6 +11,7 @@ mod record;
 mod recovery;
 mod regions;
 mod savepoints;
+mod preview;
 pub mod section;
 mod segment;
 mod store;
@@ -18,6 +19,7 @@ mod upgrade;
 
 pub use keeper::{Keeper, Snapshot};
 pub use objects::StateLocation;
+pub use preview::Fate;
 pub use recovery::{Recovered, Resume};
 pub use savepoints::Savepoint;
 pub use store::StateStore;

@@ -194,7 +194,7 @@ pub(super) fn unknown_component(name: &str) -> Failure {
     ))
 }
 
-fn newest_readable(objects: &Objects) -> Result<Option<Record>, Failure> {
+pub(super) fn newest_readable(objects: &Objects) -> Result<Option<Record>, Failure> {
     for id in ids_among(&objects.files()?) {
         match Record::read(objects, id) {
             Ok(record) => return Ok(Some(record)),

@@ -21,7 +21,7 @@ impl StateLocation {
 }
 
 impl StateStore {
-    fn region(&self, sink: &str) -> Self {
+    pub(super) fn region(&self, sink: &str) -> Self {
         self.part(self.location.of_region(sink), self.root.within(OPTIONAL).within(sink))
     }
 

@@ -18,6 +18,12 @@ pub struct Upgrade {
 impl Upgrade {
     /// Refuses the plan if it would lose state that `may_drop` does not name.
     pub fn of(plan: &Plan, stored: &Record, may_drop: &[String]) -> Result<Self, Failure> {
+        let upgrade = Self::unchecked(plan, stored)?;
+        upgrade.require_consent(may_drop).map(|()| upgrade)
+    }
+
+    /// Whether or not the user agrees.
+    pub fn unchecked(plan: &Plan, stored: &Record) -> Result<Self, Failure> {
         check_topology(plan, stored)?;
         if stored.key_groups != plan.key_groups {
             return Err(Failure::refusal(format!(
@@ -57,7 +63,6 @@ impl Upgrade {
         while let Some((component, why)) = upgrade.next_dependent(plan, stored) {
             upgrade.dropped.insert(component, why);
         }
-        upgrade.require_consent(may_drop)?;
         Ok(upgrade)
     }
 

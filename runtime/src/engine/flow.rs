@@ -44,6 +44,7 @@ pub struct Flow {
     pub one_block_a_turn: bool,
     /// The most blocks that are worked on at once.
     pub slots: Option<usize>,
+    pub observer: Option<crate::Observer>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,6 +76,7 @@ impl Flow {
             usage: Usage::default(),
             one_block_a_turn: false,
             slots: None,
+            observer: None,
             most_output_bytes,
         }
     }
@@ -314,7 +316,8 @@ impl Flow {
             Target { node, input, stream, route, executors: consumer.active }
         };
         let targets = self.nodes[index].consumers.iter().map(target).collect();
-        Outbox { targets, groups: self.groups, parcels: Vec::new(), watermarks: Vec::new(), records: 0 }
+        let observer = self.observer.clone().map(|observer| (index, observer));
+        Outbox { targets, observer, groups: self.groups, parcels: Vec::new(), watermarks: Vec::new(), records: 0 }
     }
 
     /// Takes back a task's executor and queues its output.

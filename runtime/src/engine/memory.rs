@@ -31,6 +31,8 @@ const RELEASE_PERIOD: Duration = Duration::from_millis(500);
 
 pub struct MemoryGuard {
     limit: f64,
+    /// The memory of a machine on which other topologies share the process.
+    pub shared_bytes: Option<f64>,
     gauge: ProcessGauge,
     notify: Notify,
     pub next_check: Instant,
@@ -44,6 +46,7 @@ impl MemoryGuard {
         let gauge = ProcessGauge::of_memory();
         Self {
             limit: limit as f64,
+            shared_bytes: None,
             gauge,
             notify,
             next_check: now,
@@ -56,7 +59,7 @@ impl MemoryGuard {
     /// Resident memory, with room for `state` bytes of state to grow. What the allocator merely keeps must not be
     /// what stops a topology.
     fn used(&mut self, state: u64) -> f64 {
-        let used = self.gauge.memory_bytes() as f64 + ROOM_TO_GROW * state as f64;
+        let used = self.resident(state) + ROOM_TO_GROW * state as f64;
         if used < SQUEEZE_ABOVE * self.limit || Instant::now() < self.next_release {
             return used;
         }
@@ -66,7 +69,13 @@ impl MemoryGuard {
     fn released(&mut self, state: u64) -> f64 {
         release_free_memory();
         self.next_release = Instant::now() + RELEASE_PERIOD;
-        self.gauge.memory_bytes() as f64 + ROOM_TO_GROW * state as f64
+        self.resident(state) + ROOM_TO_GROW * state as f64
+    }
+
+    /// In a shared process only its state is known to be its own. It is as full as that, or as the machine.
+    fn resident(&mut self, state: u64) -> f64 {
+        let process = self.gauge.memory_bytes() as f64;
+        self.shared_bytes.map_or(process, |machine| (process / machine * self.limit).max(state as f64))
     }
 
     /// While state is being restored: fails if the `bytes` that `operator` holds so far leave no room to run.

@@ -55,7 +55,7 @@ impl Engine {
             operator: plan.name.clone(),
             memory_limit: plan.limits.memory_bytes,
             key_groups: plan.key_groups,
-            abort: if let Part::Optional { abort, .. } = &part { abort.clone() } else { Stop::default() },
+            abort: if let Part::Optional { abort, .. } = &part { abort.clone() } else { plan.hosting.abort.clone() },
             notify,
             progress: Arc::default(),
             stalls: Default::default(),
@@ -75,6 +75,7 @@ impl Engine {
             node.resize(configuration.parallelism[&node.id] as usize, plan.key_groups, Instant::now())?;
         }
         let mut memory = MemoryGuard::new(context.memory_limit, context.notify.clone(), Instant::now());
+        memory.shared_bytes = plan.hosting.is_shared.then_some(plan.machine.memory_bytes as f64);
         recovered.iter_mut().try_for_each(|it| restore(it, &mut nodes, plan.key_groups, &mut memory))?;
         let resumed = recovered.as_ref().and_then(Recovered::id);
         let checkpoints = recovered.map(|recovered| Checkpoints {
@@ -88,6 +89,7 @@ impl Engine {
             // Little is on its way, so it has little to finish when it must yield or stop.
             flow.budget.queue = 2.0 * budget.task;
         }
+        flow.observer = plan.hosting.observer;
         flow.started = checkpoints.is_none();
         flow.most_output_bytes = (context.memory_limit / OUTPUT_SHARE_OF_MEMORY).min(MOST_OUTPUT_BYTES);
         flow.slots = plan.blocks.slots.map(|slots| slots as usize);

@@ -11,7 +11,7 @@ use super::node::Marker;
 use super::routing::{Parcel, Target, address};
 use crate::checkpoint::faults;
 use crate::system::thread_cpu_seconds;
-use crate::{Bolt, Changes, Failure, Output};
+use crate::{Bolt, Changes, Failure, Observer, Output};
 
 pub enum Work {
     Blocks(Vec<Block>),
@@ -39,6 +39,8 @@ pub struct Task {
 /// Gathers what a task emits, divided for its consumers.
 pub struct Outbox {
     pub targets: Vec<Target>,
+    /// With the index of the node that emits.
+    pub observer: Option<(usize, Observer)>,
     pub groups: usize,
     pub parcels: Vec<Parcel>,
     pub watermarks: Vec<(Order, Marker)>,
@@ -63,6 +65,7 @@ pub struct Tally {
 impl Outbox {
     pub fn send(&mut self, stream: usize, batch: RecordBatch, stamp: Stamp) -> Result<(), Failure> {
         self.records += batch.num_rows();
+        self.observer.iter().for_each(|(node, observer)| observer(*node, stream, &batch));
         let block = Block { bytes: batch.get_array_memory_size(), batch, stamp, input: 0 };
         address(&block, stream, &self.targets, self.groups, &mut self.parcels)
     }

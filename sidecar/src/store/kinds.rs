@@ -3,32 +3,32 @@
 use std::collections::BTreeMap;
 
 use orientstream_spec::{ExecutorSample, Machine, Sample};
+use serde::Deserialize;
 
 use super::Store;
 
-const MOST_TOPOLOGIES: u32 = 50;
-const SAMPLES_OF_EACH: u32 = 20;
+const MOST_TOPOLOGIES: i64 = 50;
+const SAMPLES_OF_EACH: i64 = 20;
+
+/// The part of a sample's features that says where it was taken.
+#[derive(Deserialize)]
+struct Place {
+    cluster: Machine,
+}
 
 impl Store {
     /// For each kind, the work of the operator whose time per record is the median.
-    pub(crate) fn work_by_kind(
-        &mut self,
-        machine: Machine,
-    ) -> Result<BTreeMap<String, ExecutorSample>, String> {
-        let query = sqlx::query_as(
-            "SELECT topology, shape, sample FROM samples WHERE id IN (
-                 SELECT recent.id FROM (SELECT topology, max(id) AS last FROM samples GROUP BY topology
-                                        ORDER BY last DESC LIMIT ?1) AS each, samples AS recent
-                 WHERE recent.id IN (SELECT id FROM samples WHERE topology = each.topology ORDER BY id DESC LIMIT ?2))
-             AND iif(json_valid(features), features ->> '$.cluster.cores' = ?3
-                     AND features ->> '$.cluster.memory_bytes' = ?4, 0)",
-        );
-        let query = query.bind(MOST_TOPOLOGIES).bind(SAMPLES_OF_EACH).bind(machine.cores);
-        let fetched = query.bind(machine.memory_bytes as i64).fetch_all(&mut self.connection);
-        let rows: Vec<(String, String, String)> =
-            self.runtime.block_on(fetched).map_err(|it| self.blame(it))?;
+    pub(crate) fn work_by_kind(&self, machine: Machine) -> Result<BTreeMap<String, ExecutorSample>, String> {
+        let mut rows: Vec<(String, String, String, String)> = self.database.rows(
+            "SELECT recent.topology, shape, sample, features
+             FROM (SELECT topology, max(id) AS latest FROM samples GROUP BY topology ORDER BY latest DESC LIMIT $1) AS known,
+                  samples AS recent
+             WHERE recent.id IN (SELECT id FROM samples WHERE topology = known.topology ORDER BY id DESC LIMIT $2)",
+            &[MOST_TOPOLOGIES.into(), SAMPLES_OF_EACH.into()],
+        )?;
+        rows.retain(|(.., features)| serde_json::from_str(features).is_ok_and(|it: Place| it.cluster == machine));
         let mut operators: BTreeMap<(&str, &str), ExecutorSample> = BTreeMap::new();
-        for (topology, shape, sample) in &rows {
+        for (topology, shape, sample, _) in &rows {
             let Ok(sample) = serde_json::from_str::<Sample>(sample) else { continue };
             // Time spent on retries measures an outage.
             for (operator, measured) in shape.split(' ').zip(&sample.operators).filter(|it| it.1.retries == 0)

@@ -1,17 +1,20 @@
 //! Each topology's numbered models. Promotions form a stack, whose top is the current model.
 
 use orientstream_predictor::{Method, TopologyModel};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::database::Value;
 use super::{Store, json};
 use crate::{StoredTrial, seal, unseal};
 
 /// A model is kept while it is among this many latest, or this many last promoted.
-const MODELS_KEPT: u32 = 20;
+const MODELS_KEPT: i64 = 20;
 
 /// How a model was trained.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Training {
+    #[schemars(with = "String")]
     pub method: Method,
     pub seed: u64,
     pub trials: usize,
@@ -28,7 +31,7 @@ impl Training {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StoredModel {
     pub version: i64,
     /// Unix seconds.
@@ -40,44 +43,37 @@ pub struct StoredModel {
 
 impl Store {
     /// Returns its version.
-    pub fn add_model(
-        &mut self,
-        topology: &str,
-        model: &TopologyModel,
-        training: &Training,
-    ) -> Result<i64, String> {
-        let query = sqlx::query_scalar(
-            "INSERT INTO models SELECT ?1, coalesce(max(version), 0) + 1, unixepoch(), NULL, ?2, ?3
-             FROM models WHERE topology = ?1 RETURNING version",
-        );
-        let added =
-            query.bind(topology).bind(json(training)?).bind(seal(model)?).fetch_all(&mut self.connection);
-        let versions: Vec<i64> = self.runtime.block_on(added).map_err(|it| self.blame(it))?;
-        let prune = sqlx::query(
-            "DELETE FROM models WHERE topology = ?1 AND version <= ?2 - ?3 AND (promotion IS NULL
-             OR promotion NOT IN (SELECT promotion FROM models WHERE topology = ?1 AND promotion IS NOT NULL
-             ORDER BY promotion DESC LIMIT ?3))",
-        );
-        self.execute(prune.bind(topology).bind(versions[0]).bind(MODELS_KEPT))?;
-        Ok(versions[0])
+    pub fn add_model(&self, topology: &str, model: &TopologyModel, training: &Training) -> Result<i64, String> {
+        let version = self.database.insert(
+            "INSERT INTO models (topology, version, recorded_at, summary, model)
+             SELECT $1, coalesce(max(version), 0) + 1, unixepoch(), $2, $3 FROM models WHERE topology = $1
+             RETURNING version",
+            &[topology.into(), (&json(training)?).into(), Value::Bytes(&seal(model)?)],
+        )?;
+        self.database.execute(
+            "DELETE FROM models WHERE topology = $1 AND version <= $2 - $3 AND (promotion IS NULL
+             OR promotion NOT IN (SELECT promotion FROM models WHERE topology = $1 AND promotion IS NOT NULL
+             ORDER BY promotion DESC LIMIT $3))",
+            &[topology.into(), version.into(), MODELS_KEPT.into()],
+        )?;
+        Ok(version)
     }
 
     /// Oldest first.
-    pub fn models(&mut self, topology: &str) -> Result<Vec<StoredModel>, String> {
-        let query = sqlx::query_as(
-            "SELECT version, recorded_at, promotion, summary FROM models WHERE topology = ? ORDER BY version",
-        );
-        let fetched = self.runtime.block_on(query.bind(topology).fetch_all(&mut self.connection));
-        let rows: Vec<(i64, i64, Option<i64>, String)> = fetched.map_err(|it| self.blame(it))?;
+    pub fn models(&self, topology: &str) -> Result<Vec<StoredModel>, String> {
+        let rows = self.database.rows(
+            "SELECT version, recorded_at, promotion, summary FROM models WHERE topology = $1 ORDER BY version",
+            &[topology.into()],
+        )?;
         let read = |(version, recorded_at, promotion, summary): (i64, i64, Option<i64>, String)| {
             let training = serde_json::from_str(&summary)
-                .map_err(|error| format!("{}: model {version} is damaged: {error}", self.name))?;
+                .map_err(|error| format!("{}: model {version} is damaged: {error}", self.name()))?;
             Ok(StoredModel { version, recorded_at, promotion, training })
         };
         rows.into_iter().map(read).collect()
     }
 
-    pub fn current_model(&mut self, topology: &str) -> Result<Option<StoredModel>, String> {
+    pub fn current_model(&self, topology: &str) -> Result<Option<StoredModel>, String> {
         Ok(self
             .models(topology)?
             .into_iter()
@@ -85,36 +81,36 @@ impl Store {
             .max_by_key(|it| it.promotion))
     }
 
-    pub fn model(&mut self, topology: &str, version: i64) -> Result<TopologyModel, String> {
-        let query = sqlx::query_scalar("SELECT model FROM models WHERE topology = ? AND version = ?");
-        let fetched =
-            self.runtime.block_on(query.bind(topology).bind(version).fetch_one(&mut self.connection));
-        let bytes: Vec<u8> = fetched.map_err(|it| self.blame(it))?;
-        unseal(&bytes).map_err(|why| format!("cannot read model {version} in {}: {why}", self.name))
+    pub fn model(&self, topology: &str, version: i64) -> Result<TopologyModel, String> {
+        unseal(&self.sealed_model(topology, version)?)
+            .map_err(|why| format!("cannot read model {version} in {}: {why}", self.name()))
     }
 
-    pub fn promote(&mut self, topology: &str, version: i64) -> Result<(), String> {
+    pub(crate) fn sealed_model(&self, topology: &str, version: i64) -> Result<Vec<u8>, String> {
+        let sql = "SELECT model FROM models WHERE topology = $1 AND version = $2";
+        let mut rows: Vec<(Vec<u8>,)> = self.database.rows(sql, &[topology.into(), version.into()])?;
+        rows.pop().map(|row| row.0).ok_or_else(|| format!("{} has no model {version}", self.name()))
+    }
+
+    pub fn promote(&self, topology: &str, version: i64) -> Result<(), String> {
         if self.current_model(topology)?.is_none_or(|current| current.version != version) {
-            let push = sqlx::query("INSERT INTO promotions (topology, version) VALUES (?, ?)");
-            self.execute(push.bind(topology).bind(version))?;
+            let push = "INSERT INTO promotions (topology, version) VALUES ($1, $2)";
+            self.database.execute(push, &[topology.into(), version.into()])?;
         }
         self.follow_promotions(topology)
     }
 
     /// Undoes its last promotion.
-    pub fn demote(&mut self, topology: &str, version: i64) -> Result<(), String> {
-        let pop = sqlx::query(
-            "DELETE FROM promotions WHERE id = (SELECT max(id) FROM promotions WHERE topology = ? AND version = ?)",
-        );
-        self.execute(pop.bind(topology).bind(version))?;
+    pub fn demote(&self, topology: &str, version: i64) -> Result<(), String> {
+        let pop =
+            "DELETE FROM promotions WHERE id = (SELECT max(id) FROM promotions WHERE topology = $1 AND version = $2)";
+        self.database.execute(pop, &[topology.into(), version.into()])?;
         self.follow_promotions(topology)
     }
 
-    fn follow_promotions(&mut self, topology: &str) -> Result<(), String> {
-        let query = sqlx::query(
-            "UPDATE models SET promotion = (SELECT max(id) FROM promotions
-             WHERE topology = ?1 AND version = models.version) WHERE topology = ?1",
-        );
-        self.execute(query.bind(topology)).map(drop)
+    fn follow_promotions(&self, topology: &str) -> Result<(), String> {
+        let sql = "UPDATE models SET promotion = (SELECT max(id) FROM promotions
+                   WHERE topology = $1 AND version = models.version) WHERE topology = $1";
+        self.database.execute(sql, &[topology.into()]).map(drop)
     }
 }

@@ -7,10 +7,10 @@ use orientstream_spec::{Sample, TuningMode};
 
 use super::Tuner;
 use crate::advice::{Recommendation, overtaken};
-use crate::{Decision, Event, Order, Status};
+use crate::{Decision, Event, Note, Order, Status, StoredDecision};
 
 /// Without a hold, the sidecar would make the same change again at once.
-const HOLD_AFTER_ROLLBACK: Duration = Duration::from_secs(600);
+pub const HOLD_AFTER_ROLLBACK: Duration = Duration::from_secs(600);
 
 impl Tuner<'_> {
     pub(super) fn may_apply(&self, is_increase: bool) -> bool {
@@ -30,7 +30,7 @@ impl Tuner<'_> {
 
     pub(super) fn recommend(&mut self, decision: Decision) {
         if self.advice.has_room_for(&decision, self.now) {
-            let id = self.journal.attempt(|store| store.add_decision(&self.name, &decision, Status::Pending));
+            let id = self.journal.ask(Note::AddDecision(Box::new(decision.clone()), Status::Pending));
             self.advice.give(Recommendation { id, decision: decision.clone() }, self.now);
             self.tell(Event::Recommended {
                 at_seconds: self.now,
@@ -40,9 +40,18 @@ impl Tuner<'_> {
         }
     }
 
+    /// One that was made while the store was down cannot be answered until it has a row there.
+    pub(super) fn number_recommendation(&mut self) {
+        if let Some(Recommendation { id: id @ None, decision }) = &mut self.advice.pending
+            && self.journal.is_reachable()
+        {
+            *id = self.journal.ask(Note::AddDecision(Box::new(decision.clone()), Status::Pending));
+        }
+    }
+
     pub(super) fn expire(&mut self, Recommendation { id, decision }: Recommendation, why: String) {
         if let Some(id) = id {
-            self.journal.attempt(|store| store.set_status(id, Status::Expired));
+            self.journal.write(Note::SetStatus(id, Status::Expired));
         }
         self.tell(Event::Expired { at_seconds: self.now, changes: decision.changes(), why });
     }
@@ -53,7 +62,7 @@ impl Tuner<'_> {
             return false;
         }
         self.follow_hold();
-        let Some((id, order)) = self.journal.attempt(|store| store.take_order(&self.name)).flatten() else {
+        let Some((id, order)) = self.journal.ask(Note::TakeOrder).flatten() else {
             return false;
         };
         let answer = match order {
@@ -61,13 +70,14 @@ impl Tuner<'_> {
             Order::Reject(id) => self.reject(id),
             Order::Rollback => self.undo_last(sample),
         };
-        self.journal.attempt(|store| store.answer_order(id, &answer));
-        answer.is_ok()
+        let was_carried_out = answer.is_ok();
+        self.journal.write(Note::AnswerOrder(id, answer));
+        was_carried_out
     }
 
     /// While the store cannot be read, a hold stays as it was.
     fn follow_hold(&mut self) {
-        let Some(left) = self.journal.attempt(|store| store.hold_left(&self.name)) else { return };
+        let Some(left) = self.journal.ask::<Option<Duration>>(Note::HoldLeft) else { return };
         if std::mem::replace(&mut self.is_held, left.is_some()) != left.is_some() {
             self.tell(Event::Held {
                 at_seconds: self.now,
@@ -99,7 +109,7 @@ impl Tuner<'_> {
 
     fn reject(&mut self, id: i64) -> Result<String, String> {
         let Recommendation { decision, .. } = self.take_pending(id)?;
-        self.journal.attempt(|store| store.set_status(id, Status::Rejected));
+        self.journal.write(Note::SetStatus(id, Status::Rejected));
         let done =
             format!("rejected {}; nothing like it is recommended until the load changes", decision.changes());
         self.advice.reject(decision);
@@ -107,8 +117,7 @@ impl Tuner<'_> {
     }
 
     fn undo_last(&mut self, sample: &Sample) -> Result<String, String> {
-        let last =
-            self.journal.attempt(|store| store.last_change(&self.name)).ok_or("the store cannot be read")?;
+        let last: Option<StoredDecision> = self.journal.ask(Note::LastChange).ok_or("the store cannot be read")?;
         let last = last
             .filter(|it| it.decision.to == sample.configuration)
             .ok_or("no change of the sidecar's is in force")?;
@@ -122,10 +131,8 @@ impl Tuner<'_> {
         self.apply(undo, Status::Undo, None, sample)?;
         // The operator knows best, so this is not verified.
         self.probation = None;
-        let left = self.journal.attempt(|store| {
-            let left = store.hold_left(&self.name)?.unwrap_or_default().max(HOLD_AFTER_ROLLBACK);
-            store.set_status(last.id, Status::RolledBack).and(store.hold(&self.name, left)).map(|()| left)
-        });
+        let left: Option<Duration> = self.journal.ask(Note::HoldAtLeast(HOLD_AFTER_ROLLBACK));
+        self.journal.write(Note::SetStatus(last.id, Status::RolledBack));
         self.follow_hold();
         Ok(format!(
             "redeployed {changes}, and held for {}",

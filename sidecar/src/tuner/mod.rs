@@ -6,6 +6,7 @@ mod redeploying;
 use orientstream_predictor::{Forecast, Predictor};
 use orientstream_spec::{Machine, Sample, Tunable, TuningMode};
 
+pub use self::brakes::HOLD_AFTER_ROLLBACK;
 use self::redeploying::Probation;
 use crate::advice::Advice;
 use crate::alarms::Alarms;
@@ -15,9 +16,10 @@ use crate::diagnosis::{self, Diagnosis};
 use crate::harm::Harms;
 use crate::history::History;
 use crate::journal::Journal;
+use crate::notebook::OwnStore;
 use crate::targets::Targets;
 use crate::teacher::Teacher;
-use crate::{Alarm, Event, Status, Store};
+use crate::{Alarm, Event, Note, Notebook, Status, Store};
 
 /// How many stored samples it learns from when it starts.
 pub const SAMPLES_RELEARNED: u32 = 300;
@@ -28,13 +30,17 @@ const ROOM_TO_GROW: f64 = 1.25;
 
 /// Tunes `topology` until it ends. With no store it keeps nothing, and takes no orders.
 pub fn run(topology: &mut dyn Tunable, store: Option<Store>, on_event: &mut dyn FnMut(&Event)) {
-    let description = topology.describe();
+    let notebook = store.map(|store| Box::new(OwnStore::new(store, topology.describe())) as _);
+    run_with(topology, notebook, on_event);
+}
+
+/// Like [`run`], for a sidecar whose store is another's.
+pub fn run_with(topology: &mut dyn Tunable, notebook: Option<Box<dyn Notebook>>, on_event: &mut dyn FnMut(&Event)) {
     let mut tuner = Tuner {
-        name: description.name.clone(),
-        predictor: Predictor::new(description),
+        predictor: Predictor::new(topology.describe()),
         topology,
         on_event,
-        journal: Journal::new(store),
+        journal: Journal::new(notebook),
         teacher: Teacher::default(),
         forecast: Forecast::default(),
         history: History::new(),
@@ -56,14 +62,13 @@ pub fn run(topology: &mut dyn Tunable, store: Option<Store>, on_event: &mut dyn 
         advice.into_iter().for_each(|event| tuner.tell(event));
     }
     tuner.report_measurement(None);
-    tuner.journal.attempt(|store| store.expire_recommendations(&tuner.name));
-    if let Some(message) = tuner.journal.close() {
+    tuner.journal.write(Note::ExpireRecommendations);
+    if let Some(message) = tuner.journal.take_warning() {
         (tuner.on_event)(&Event::Warning { at_seconds: tuner.now, message });
     }
 }
 
 struct Tuner<'a> {
-    name: String,
     topology: &'a mut dyn Tunable,
     on_event: &'a mut dyn FnMut(&Event),
     predictor: Predictor,
@@ -94,22 +99,15 @@ impl Tuner<'_> {
     }
 
     fn relearn(&mut self) {
-        self.journal.attempt(|store| store.expire_recommendations(&self.name));
+        self.journal.write(Note::ExpireRecommendations);
         if self.mode() == TuningMode::Off {
             return;
         }
-        let stored =
-            self.journal.attempt(|store| store.recent_samples(self.predictor.topology(), SAMPLES_RELEARNED));
-        let stored = stored.unwrap_or_default();
-        for run in stored.chunk_by(|earlier, later| earlier.at_seconds < later.at_seconds) {
-            for sample in run {
-                self.predictor.learn(&sample.clone().of_primary());
-            }
-            self.predictor.begin_run();
-        }
-        let machine = self.predictor.topology().machine;
-        self.predictor
-            .inherit(&self.journal.attempt(|store| store.work_by_kind(machine)).unwrap_or_default());
+        self.predictor.relearn(self.journal.ask(Note::RecentSamples).unwrap_or_default());
+        self.predictor.begin_run();
+        // It has been reported before.
+        self.predictor.take_learning();
+        self.predictor.inherit(&self.journal.ask(Note::WorkByKind).unwrap_or_default());
     }
 
     fn step(&mut self, sample: &Sample) {
@@ -122,7 +120,7 @@ impl Tuner<'_> {
         if !self.journal.has_store() {
             return;
         }
-        self.journal.add_sample(self.predictor.topology(), sample);
+        self.journal.add_sample(sample);
         // This comes after the decision, since reading a model or refitting it takes a while.
         let news = self.teacher.teach(&mut self.predictor, &mut self.journal, sample, self.now);
         let warning =
@@ -167,6 +165,7 @@ impl Tuner<'_> {
         if let Some((recommendation, why)) = self.advice.review(decision.as_ref(), current, rate) {
             self.expire(recommendation, why);
         }
+        self.number_recommendation();
         match decision {
             Some(decision) if !self.may_apply(decision.is_increase()) => self.recommend(decision),
             Some(decision) if self.now >= self.retry_at => {

@@ -5,7 +5,7 @@ use orientstream_spec::{Configuration, Sample};
 use super::Tuner;
 use crate::check::{Before, Check, Finding};
 use crate::harm::Harm;
-use crate::{Decision, Event, Measurement, Status, Verdict};
+use crate::{Decision, Event, Measurement, Note, Status, Verdict};
 
 const SECONDS_AFTER_FAILED_REDEPLOY: f64 = 5.0;
 /// A rollback has helped if the topology is in order, or reads this much more, after so many samples.
@@ -47,8 +47,8 @@ impl Tuner<'_> {
             self.history.be_more_cautious();
         }
         let row = match row {
-            Some(row) => self.journal.attempt(|store| store.set_status(row, status)).and(Some(row)),
-            None => self.journal.attempt(|store| store.add_decision(&self.name, &decision, status)),
+            Some(row) => self.journal.write(Note::SetStatus(row, status)).and(Some(row)),
+            None => self.journal.ask(Note::AddDecision(Box::new(decision.clone()), status)),
         };
         let pressure = self.predictor.pressure();
         let subject = match status {
@@ -118,7 +118,7 @@ impl Tuner<'_> {
         if !self.may_apply(true) {
             self.recommend(undo);
         } else if let (Ok(()), Some(row)) = (self.apply(undo, Status::Undo, None, sample), row) {
-            self.journal.attempt(|store| store.set_status(row, Status::RolledBack));
+            self.journal.write(Note::SetStatus(row, Status::RolledBack));
         }
     }
 
@@ -130,7 +130,7 @@ impl Tuner<'_> {
         let (measured, predicted) =
             (Measurement { verdict: verdict.or(measured.verdict), ..measured }, check.predicted);
         if let Some(row) = *row {
-            self.journal.attempt(|store| store.add_measurement(row, &measured));
+            self.journal.write(Note::AddMeasurement(row, measured));
         }
         self.tell(Event::Measured { at_seconds: self.now, measured, predicted });
     }

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod component;
+mod gate;
 mod group;
 mod node;
 mod params;
@@ -17,6 +18,7 @@ pub use group::{Key, Settings, read_key};
 pub use node::{Entry, Node, Text, Value};
 pub use params::Outside;
 pub use policy::{Guarantee, Policy};
+pub use gate::Gate;
 pub use problem::{Place, Problem, Problems, suggest};
 pub use secrets::Secrets;
 pub use setting::{Count, Named, PathSetting, Period, Placed, Rate, Setting, Size, choose, mismatch};
@@ -105,9 +107,12 @@ fn read_components(root: &Node, problems: &mut Problems) -> Option<Vec<Component
 }
 
 /// Names end up in file names, consumer groups and `id.stream`, so they keep to a safe alphabet.
+pub fn is_name(text: &str) -> bool {
+    (1..=100).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+}
+
 fn check_name(what: &str, name: &Placed<String>, problems: &mut Problems) {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if !(1..=100).contains(&name.value.len()) || !name.value.chars().all(allowed) {
+    if !is_name(&name.value) {
         let message = format!("{what} cannot be {}", Node::text(name.place, &name.value).shown());
         problems.add(name.place, message, "use up to 100 ASCII letters, digits, `_` and `-`");
     }

@@ -122,6 +122,7 @@ impl Scope<'_> {
 
     fn look_up(&mut self, name: &str, place: Place) -> Option<Text> {
         if let Some(variable) = name.strip_prefix("env:") {
+            self.problems.ask_gate(place, |gate| gate.admit_variable(variable))?;
             let Some(text) = (self.outside.env)(variable) else {
                 let message = format!("the environment variable `{variable}` is not set");
                 self.problems.add(place, message, format!("export {variable} before you run this"));

@@ -1,11 +1,15 @@
 //! What is wrong with a manifest. Problems are gathered, so that one run reports them all.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Gate;
 
 /// A line and a column, both counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Place {
     pub line: usize,
     pub column: usize,
@@ -15,7 +19,7 @@ impl Place {
     pub const START: Place = Place { line: 1, column: 1 };
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     #[serde(flatten)]
     pub place: Place,
@@ -25,29 +29,42 @@ pub struct Problem {
 
 /// In the order of their places, with none twice.
 #[derive(Clone, Debug, Default)]
-pub struct Problems(Vec<Problem>);
+pub struct Problems {
+    all: Vec<Problem>,
+    gate: Option<Arc<dyn Gate>>,
+}
 
 impl Problems {
+    /// What `gate` refuses is a problem too.
+    pub fn behind(gate: Option<Arc<dyn Gate>>) -> Self {
+        Self { all: Vec::new(), gate }
+    }
+
+    /// `None` comes with a problem.
+    pub(super) fn ask_gate(&mut self, place: Place, ask: impl FnOnce(&dyn Gate) -> Result<(), [String; 2]>) -> Option<()> {
+        self.gate.as_deref().map_or(Ok(()), ask).map_err(|[message, fix]| self.add(place, message, fix)).ok()
+    }
+
     pub fn add(&mut self, place: Place, message: impl Into<String>, fix: impl Into<String>) {
         let problem = Problem { place, message: message.into(), fix: fix.into() };
-        if !self.0.contains(&problem) {
-            let after = self.0.partition_point(|other| other.place <= place);
-            self.0.insert(after, problem);
+        if !self.all.contains(&problem) {
+            let after = self.all.partition_point(|other| other.place <= place);
+            self.all.insert(after, problem);
         }
     }
 
     pub fn all(&self) -> &[Problem] {
-        &self.0
+        &self.all
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.all.is_empty()
     }
 
     /// One problem to a pair of lines, as compilers print them.
     pub fn render(&self, file: &str) -> String {
         let mut text = String::new();
-        for Problem { place, message, fix } in &self.0 {
+        for Problem { place, message, fix } in &self.all {
             let _ = writeln!(text, "{file}:{}:{}: {message}\n  {fix}", place.line, place.column);
         }
         text

@@ -60,6 +60,7 @@ pub const TYPES: &[Entry] = &[
     entry::<bolts::MapMatch>(Section::Bolt, "map_match"),
     entry::<sinks::KafkaSink>(Section::Sink, "kafka"),
     entry::<sinks::FileSink>(Section::Sink, "file"),
+    entry::<sinks::PostgresSink>(Section::Sink, "postgres"),
     entry::<sinks::CountSink>(Section::Sink, "count"),
 ];
 

@@ -1,11 +1,16 @@
 //! The Kafka spout and sink. What is marked as needing Kafka runs on a real broker.
 
+mod avro;
 mod event_time;
+mod metadata;
 mod outages;
 mod redeploys;
+mod registry;
 mod resumed;
+mod secured;
 mod sink;
 mod spout;
+mod topics;
 mod transactions;
 
 use std::collections::BTreeMap;

@@ -253,3 +253,24 @@ fn a_wrong_lookup_is_refused() {
         topology(url, keys, ["a"]).run(&["validate", "lookup.yaml"]).exits_with(2).says(message);
     }
 }
+
+#[test]
+fn a_cache_answers_for_replies_and_404s_but_not_for_faults() {
+    let (service, paths) = noting(
+        |request| request.path.clone(),
+        |request| match &*request.path {
+            "/owners/known" => owner(),
+            "/owners/garbled" => Response::json("{"),
+            _ => Response::status(404),
+        },
+    );
+    let ids = ["known", "unknown", "garbled"].repeat(3);
+    let scratch = topology(&owners_url(&service), ", cache: {ttl: 1h}, parallelism: 1", ids);
+    scratch.run(&RUN).succeeds();
+
+    let found = [json!({"id": "known", "owner": "ada"}), json!({"id": "unknown", "owner": null})];
+    assert_eq!(scratch.rows("out.jsonl"), Vec::from_iter(found.into_iter().cycle().take(6)));
+    assert_eq!(scratch.rows("errors.jsonl").len(), 3);
+    let asked = ["known", "unknown", "garbled", "garbled", "garbled"].map(|id| format!("/owners/{id}"));
+    assert_eq!(*paths.lock().unwrap(), asked);
+}

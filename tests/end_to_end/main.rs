@@ -25,6 +25,7 @@ mod kafka;
 mod lookup;
 mod map_match;
 mod optional;
+mod postgres_sink;
 mod profiling;
 mod redeploys;
 mod report;

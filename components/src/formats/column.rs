@@ -100,15 +100,27 @@ impl Column {
     /// Like `push_text`, for text whose decimal mark is known whatever `notation` says.
     #[inline]
     pub fn push_marked(&mut self, text: &str, mark: DecimalMark, notation: &Notation) -> Result<(), String> {
-        if let Values::Text { views, bytes } = &mut self.values {
-            views.push(make_view(text.as_bytes(), 0, bytes.len() as u32));
-            if text.len() > INLINE_BYTES {
-                bytes.extend_from_slice(text.as_bytes());
-            }
-            self.valid.append_non_null();
+        if self.push_view(text.as_bytes()) { Ok(()) } else { self.push_parsed(text, mark, notation) }
+    }
+
+    /// Only a column of bytes takes what is not UTF-8.
+    pub fn push_bytes(&mut self, bytes: &[u8], notation: &Notation) -> Result<(), String> {
+        if self.kind == DataType::BinaryView && self.push_view(bytes) {
             return Ok(());
         }
-        self.push_parsed(text, mark, notation)
+        self.push_text(str::from_utf8(bytes).map_err(|_| "it is not UTF-8; declare it as `bytes`")?, notation)
+    }
+
+    /// False for a column of neither text nor bytes.
+    #[inline]
+    fn push_view(&mut self, value: &[u8]) -> bool {
+        let Values::Text { views, bytes } = &mut self.values else { return false };
+        views.push(make_view(value, 0, bytes.len() as u32));
+        if value.len() > INLINE_BYTES {
+            bytes.extend_from_slice(value);
+        }
+        self.valid.append_non_null();
+        true
     }
 
     fn push_parsed(&mut self, text: &str, mark: DecimalMark, notation: &Notation) -> Result<(), String> {
@@ -160,13 +172,14 @@ impl Column {
         match (self.values, self.kind) {
             (Values::Text { views, bytes }, kind) => {
                 let buffers = vec![Buffer::from_vec(bytes)];
-                // SAFETY: `push_marked` alone makes views that are not null, each from a `str` that it
-                // copied to the offset in the view.
-                let text = unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) };
+                // SAFETY: `push_view` alone makes views that are not null, each of bytes that it copied to the
+                // offset in the view.
+                let bytes = unsafe { BinaryViewArray::new_unchecked(views.into(), buffers.into(), nulls) };
                 if kind == DataType::BinaryView {
-                    Arc::<BinaryViewArray>::new(text.to_binary_view())
+                    Arc::new(bytes)
                 } else {
-                    Arc::new(text)
+                    // SAFETY: in any other kind of column, each of them came from a `str`.
+                    Arc::<StringViewArray>::new(unsafe { bytes.to_string_view_unchecked() })
                 }
             }
             (Values::Bool(values), _) => Arc::new(BooleanArray::new(values.into(), nulls)),

@@ -10,6 +10,7 @@ use crate::shape::{Shape, retractions};
 #[derive(Clone)]
 pub struct CsvWriter {
     shape: Shape,
+    columns: Vec<usize>,
     delimiter: u8,
     /// Whether an updating stream gets a last column, `_deleted`.
     pub marks_deletes: bool,
@@ -18,8 +19,8 @@ pub struct CsvWriter {
 }
 
 impl CsvWriter {
-    pub fn new(shape: &Shape, delimiter: u8) -> Self {
-        Self { shape: shape.clone(), delimiter, marks_deletes: false, escapes_formulas: false }
+    pub fn new(shape: &Shape, columns: Vec<usize>, delimiter: u8) -> Self {
+        Self { shape: shape.clone(), columns, delimiter, marks_deletes: false, escapes_formulas: false }
     }
 
     fn deleted_by(&self) -> Option<&Vec<usize>> {
@@ -29,7 +30,8 @@ impl CsvWriter {
     /// With its newline.
     pub fn header(&self) -> Vec<u8> {
         let mut header = Vec::new();
-        for name in self.shape.names().chain(self.deleted_by().map(|_| "_deleted")) {
+        let names = self.columns.iter().map(|column| self.shape.name(*column));
+        for name in names.chain(self.deleted_by().map(|_| "_deleted")) {
             self.text(name.as_bytes(), &mut header);
             header.push(self.delimiter);
         }
@@ -40,7 +42,7 @@ impl CsvWriter {
 
     pub fn rows<'a>(&'a self, batch: &'a RecordBatch) -> WriteValue<'a> {
         let cells: Vec<_> =
-            self.shape.columns().map(|column| (column, self.cell(batch.column(column)))).collect();
+            self.columns.iter().map(|&column| (column, self.cell(batch.column(column)))).collect();
         let (key, retracted) = (self.deleted_by(), retractions(batch));
         Box::new(move |row, out| {
             let (start, gone) = (out.len(), retracted.is_some_and(|retracted| retracted.value(row)));

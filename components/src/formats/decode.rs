@@ -10,9 +10,10 @@ use orientstream_runtime::{Bolt, Ending, Failure, Output, Route};
 use orientstream_spec::choice_setting;
 use orientstream_spec::manifest::{Placed, suggest};
 
+use super::avro::WriterSchemas;
 use super::first_records::FirstRecords;
 use super::records::{Decoded, Decoder};
-use super::{Dialect, Layouts, plt};
+use super::{Dialect, Layouts, Registry, RegistryAccess, plt};
 use crate::dead_letters::{DeadLetters, Fault};
 use crate::plan::{Site, Stage, Stream};
 use crate::shape::{FIRST_FIELD, RAW, Shape, block_of, find_name, placeholder};
@@ -25,6 +26,8 @@ pub enum InputFormat {
     Csv,
     Tsv,
     Plt,
+    /// Only in a topic.
+    Avro,
 }
 
 choice_setting!(InputFormat {
@@ -48,6 +51,10 @@ pub struct Decoding {
     /// Whether an earlier run has read the first records. Shared among its copies.
     resumed: Arc<AtomicBool>,
     raw: Option<String>,
+    /// Fields that the reader makes itself. Its blocks have them after the columns of our own.
+    beside: Vec<(String, DataType)>,
+    /// For Avro.
+    pub registry: Option<RegistryAccess>,
 }
 
 impl Decoding {
@@ -57,6 +64,17 @@ impl Decoding {
         format: &Placed<InputFormat>,
         fields: Option<&Placed<types::Fields>>,
         raw: Option<&Placed<String>>,
+    ) -> Option<Self> {
+        Self::read_beside(site, format, fields, raw, Vec::new())
+    }
+
+    /// Like [`Decoding::read`], for a reader that makes the fields in `beside` itself.
+    pub fn read_beside(
+        site: &mut Site,
+        format: &Placed<InputFormat>,
+        fields: Option<&Placed<types::Fields>>,
+        raw: Option<&Placed<String>>,
+        beside: Vec<(Placed<String>, DataType)>,
     ) -> Option<Self> {
         let dialect = Dialect::read(site)?;
         let mut decoding = match (format.value, fields) {
@@ -85,12 +103,14 @@ impl Decoding {
             // Fields that are written but wrong have been reported already.
             (_, None) if site.component.node.get("fields").is_some() => return None,
             (written, None) => {
+                let what = match written {
+                    InputFormat::Json => "JSON",
+                    InputFormat::Avro => "Avro",
+                    _ => "a table",
+                };
                 return site.refuse(
                     format.place,
-                    &format!(
-                        "reads {} but names no `fields`",
-                        if written == InputFormat::Json { "JSON" } else { "a table" }
-                    ),
+                    &format!("reads {what} but names no `fields`"),
                     "add `fields:` with a `name: type` for each",
                 );
             }
@@ -103,12 +123,29 @@ impl Decoding {
             );
         }
         decoding.raw = raw.map(|raw| raw.value.clone());
+        for (name, kind) in beside {
+            if decoding.fields.iter().map(|(name, _)| name).chain(&decoding.raw).any(|it| *it == name.value) {
+                let message = format!("already has a field `{}`", name.value);
+                return site.refuse(name.place, &message, "give this one another name");
+            }
+            decoding.beside.push((name.value, kind));
+        }
         Some(Self { dialect, ..decoding })
     }
 
     pub fn new(format: InputFormat, fields: Vec<(String, DataType)>) -> Self {
-        let (dialect, layouts, resumed) = Default::default();
-        Self { format, fields, dialect, layouts, check_format: true, resumed, raw: None }
+        let (dialect, layouts, resumed, beside) = Default::default();
+        Self {
+            format,
+            fields,
+            dialect,
+            layouts,
+            check_format: true,
+            resumed,
+            raw: None,
+            beside,
+            registry: None,
+        }
     }
 
     pub fn lines() -> Self {
@@ -129,14 +166,19 @@ impl Decoding {
         (reader, self.layouts) = site.linked(reader, self.layouts);
         let records = site.add(reader);
         let raw = self.raw.clone().map(|name| (name, DataType::BinaryView));
-        let shape = Shape::new(self.fields.iter().cloned().chain(raw));
+        let shape = Shape::new(self.fields.iter().chain(&self.beside).cloned().chain(raw));
         let width = shape.width();
         let stage = Stage::cloning("decode", move |opening| {
-            let decoder = Decoder::new(&self, |field| opening.wants(0, FIRST_FIELD + field));
+            let registry = self.registry.as_ref().map(|access| Registry::open(access, opening.context));
+            let schemas = registry.transpose()?.map(|registry| Arc::new(WriterSchemas::new(registry)));
+            let decoder_of = |wanted: &Vec<bool>| {
+                let mut decoder = Decoder::new(&self, |it| wanted.get(FIRST_FIELD + it) == Some(&true));
+                decoder.schemas = schemas.clone();
+                decoder
+            };
+            let decoder = decoder_of(&opening.wanted[0]);
             let (context, places) = (opening.context.clone(), opening.places.clone());
             let first_records = FirstRecords::new(decoder.fields.clone(), self.check_format, context, places);
-            let decoder_of =
-                |wanted: &Vec<bool>| Decoder::new(&self, |it| wanted.get(FIRST_FIELD + it) == Some(&true));
             if self.resumed.load(Relaxed) || opening.dead_letters.is_echo {
                 first_records.acquit();
             }
@@ -186,7 +228,8 @@ impl Bolt for Decode {
         let Decoded { good, fields, faults, .. } = decoded;
         self.report(batch, faults, out)?;
         let rows = good.num_rows();
-        let columns = good.columns().iter().cloned().chain(fields).chain([good.column(RAW).clone()]);
+        let (own, beside) = good.columns().split_at(FIRST_FIELD);
+        let columns = own.iter().chain(&fields).chain(beside).chain([good.column(RAW)]).cloned();
         let columns = columns
             .zip(&self.wanted)
             .map(|(column, wanted)| if *wanted { column } else { placeholder(rows) });

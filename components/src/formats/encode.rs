@@ -43,6 +43,7 @@ enum Value {
     Cells(CsvWriter),
     /// One column as it is.
     Bare(usize),
+    Nothing,
 }
 
 /// One record to write.
@@ -58,17 +59,27 @@ pub struct Row<'a> {
 
 impl Encoder {
     pub fn plan(site: &mut Site, format: &Placed<OutputFormat>, shape: &Shape) -> Option<Self> {
+        Self::plan_of(site, format, shape, shape.columns().collect())
+    }
+
+    /// Like [`Encoder::plan`], for values that have only `columns`.
+    pub fn plan_of(
+        site: &mut Site,
+        format: &Placed<OutputFormat>,
+        shape: &Shape,
+        columns: Vec<usize>,
+    ) -> Option<Self> {
         if shape.key.is_some() && shape.names().any(|name| name == "_deleted") {
             let message =
                 "reads an updating stream with a field `_deleted`, which is how deleted rows are marked";
             return site.refuse(format.place, message, "rename the field");
         }
         let bytes: Vec<usize> =
-            shape.columns().filter(|it| *shape.data_type(*it) == DataType::BinaryView).collect();
-        let value = match (format.value, shape.find("line"), &bytes[..]) {
-            (OutputFormat::Json, ..) => Value::Object(JsonWriter::new(shape, shape.columns())),
-            (OutputFormat::Csv, ..) => Value::Cells(CsvWriter::new(shape, b',')),
-            (OutputFormat::Tsv, ..) => Value::Cells(CsvWriter::new(shape, b'\t')),
+            columns.iter().copied().filter(|it| *shape.data_type(*it) == DataType::BinaryView).collect();
+        let value = match (format.value, shape.find("line").filter(|it| columns.contains(it)), &bytes[..]) {
+            (OutputFormat::Json, ..) => Value::Object(JsonWriter::new(shape, columns.clone())),
+            (OutputFormat::Csv, ..) => Value::Cells(CsvWriter::new(shape, columns.clone(), b',')),
+            (OutputFormat::Tsv, ..) => Value::Cells(CsvWriter::new(shape, columns.clone(), b'\t')),
             _ if shape.key.is_some() => {
                 return site.refuse(
                     format.place,
@@ -76,7 +87,7 @@ impl Encoder {
                     "write `format: json`",
                 );
             }
-            (OutputFormat::Lines, ..) if shape.columns().len() == 1 => Value::Bare(shape.columns().start),
+            (OutputFormat::Lines, ..) if columns.len() == 1 => Value::Bare(columns[0]),
             (OutputFormat::Lines, Some(column), _) | (OutputFormat::Raw, _, &[column]) => Value::Bare(column),
             (OutputFormat::Lines, ..) => {
                 let fix = suggest("write `format: json`, or `select` one of", "", shape.names());
@@ -98,12 +109,23 @@ impl Encoder {
                 );
             }
         };
-        let reads = match value {
-            Value::Object(_) | Value::Cells(_) => shape.columns().collect(),
-            Value::Bare(column) => vec![column],
-        };
+        let reads = if let Value::Bare(column) = value { vec![column] } else { columns };
+        Some(Self::new(value, reads, shape))
+    }
+
+    pub fn json(shape: &Shape) -> Self {
+        Self::new(Value::Object(JsonWriter::new(shape, shape.columns())), shape.columns().collect(), shape)
+    }
+
+    /// For a sink that encodes `columns` itself. Every value is empty.
+    pub fn of_keys(shape: &Shape, columns: Vec<usize>) -> Self {
+        Self::new(Value::Nothing, columns, shape)
+    }
+
+    fn new(value: Value, mut reads: Vec<usize>, shape: &Shape) -> Self {
+        reads.extend(shape.key.iter().flatten());
         let key = shape.key.clone().map(|key| (key.clone(), JsonWriter::new(shape, key)));
-        Some(Self { value, key, reads })
+        Self { value, key, reads }
     }
 
     /// For a table, makes each delete a row of its own, and returns the header.
@@ -160,6 +182,7 @@ impl Encoder {
     fn value_writer<'a>(&'a self, batch: &'a RecordBatch) -> WriteValue<'a> {
         let column = match &self.value {
             Value::Bare(column) => batch.column(*column),
+            Value::Nothing => return Box::new(|_, _| {}),
             Value::Cells(writer) => return writer.rows(batch),
             Value::Object(writer) => {
                 let rows = writer.rows(batch);

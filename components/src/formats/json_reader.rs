@@ -4,6 +4,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Fields};
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, NumberAny, NumberInt, Peek};
 
+use super::avro::unframe;
 use super::column::{Column, Values};
 use super::notation::{DecimalMark, Notation};
 use crate::shape::placeholder;
@@ -78,7 +79,11 @@ impl JsonReader {
             }
             Err(reason) => {
                 self.columns.iter_mut().for_each(|column| column.truncate(self.rows));
-                Err(explain(*reason, record))
+                match unframe(record) {
+                    // A registry frames JSON too, which needs no schema to be read.
+                    Some((_, object @ [b'{', .., b'}'])) => self.push(object),
+                    _ => Err(explain(*reason, record)),
+                }
             }
         }
     }
@@ -122,9 +127,10 @@ pub fn push_json(column: &mut Column, text: &str, notation: &Notation) -> Result
 fn explain(reason: Reason, record: &[u8]) -> String {
     match reason {
         Reason::Value { path, message } => format!("field `{path}`: {message}"),
-        Reason::Syntax(_) if record.len() > 5 && record[0] == 0 => {
-            "not JSON: it starts with a schema registry's five-byte frame".to_owned()
-        }
+        Reason::Syntax(_) if let Some((id, _)) = unframe(record) => format!(
+            "not JSON: it starts with a schema registry's five-byte frame, for schema {id}; if that is Avro, \
+             write `format: avro` and `registry`"
+        ),
         Reason::Syntax(JiterError { error_type: JiterErrorType::WrongType { actual, .. }, .. }) => {
             format!("not a JSON object: it is of type {actual}")
         }

@@ -1,5 +1,6 @@
 //! Records as bytes, and back.
 
+mod avro;
 mod cells;
 mod column;
 mod csv_reader;
@@ -24,8 +25,10 @@ mod text;
 use std::borrow::Cow;
 use std::fmt::Write;
 
+pub use avro::{AvroWriter, Registry, RegistryAccess, RegistrySetting, frame};
 pub use cells::{RowEnd, Splitter, row_end};
 pub use column::Column;
+pub use dates::timestamp as read_timestamp;
 pub use decode::{Decoding, InputFormat};
 pub use dialect::Dialect;
 pub use encode::{Encoder, OutputFormat, Row};

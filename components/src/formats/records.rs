@@ -7,6 +7,7 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Field, Fields, UInt64Type};
 use orientstream_runtime::Failure;
 
+use super::avro::{AvroReader, WriterSchemas};
 use super::csv_reader::CsvReader;
 use super::{Decoding, InputFormat, JsonReader, Layout, Layouts, MAX_RECORD_BYTES, Notation};
 use crate::dead_letters::Fault;
@@ -22,6 +23,8 @@ pub struct Decoder {
     layouts: Layouts,
     /// For rows that come from no file.
     positional: Arc<Layout>,
+    /// For Avro.
+    pub schemas: Option<Arc<WriterSchemas>>,
 }
 
 pub struct Decoded {
@@ -68,6 +71,7 @@ impl Decoder {
             notation: decoding.dialect.notation.clone(),
             layouts: decoding.layouts.clone(),
             positional: Arc::new(Layout::positional(decoding, decoding.dialect.delimiter)),
+            schemas: None,
         }
     }
 
@@ -80,6 +84,7 @@ impl Decoder {
                 Vec::new()
             }
             InputFormat::Json => self.json(records, &mut rejects, &mut seen),
+            InputFormat::Avro => self.avro(records, &mut rejects, &mut seen)?,
             InputFormat::Csv | InputFormat::Tsv | InputFormat::Plt => self.rows(batch, &mut rejects),
         };
         let mut good = batch.clone();
@@ -107,6 +112,23 @@ impl Decoder {
         }
         seen.copy_from_slice(reader.seen());
         reader.finish()
+    }
+
+    fn avro(
+        &self,
+        records: &BinaryViewArray,
+        rejects: &mut Rejects,
+        seen: &mut [bool],
+    ) -> Result<Vec<ArrayRef>, Failure> {
+        let schemas = self.schemas.as_ref().expect("Avro is planned with a registry").of(records)?;
+        let mut reader = AvroReader::new(&schemas, &self.fields, &self.wanted, &self.notation);
+        for (row, record) in records.iter().enumerate() {
+            if let Some(Err(reason)) = rejects.admit(row, record).map(|record| reader.push(record)) {
+                rejects.fail(row, reason);
+            }
+        }
+        seen.copy_from_slice(&reader.seen);
+        Ok(reader.finish())
     }
 
     fn rows(&self, batch: &RecordBatch, rejects: &mut Rejects) -> Vec<ArrayRef> {

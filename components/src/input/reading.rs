@@ -67,6 +67,7 @@ impl Reading {
         let cutter = match decoding.format {
             InputFormat::Lines => Cutter::Lines(LineCutter::default()),
             InputFormat::Json => Cutter::Json,
+            InputFormat::Avro => unreachable!("only a topic can be given this format"),
             InputFormat::Csv | InputFormat::Tsv | InputFormat::Plt => Cutter::Rows(
                 LineCutter::default(),
                 RowCutter::new(decoding.clone(), origin, file.label.clone()),

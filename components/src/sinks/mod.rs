@@ -4,11 +4,13 @@ mod count;
 mod file;
 mod held;
 mod kafka;
+mod postgres;
 
 pub use count::CountSink;
 pub use file::FileSink;
 pub use kafka::{DecidingCluster, KafkaSink, LONGEST_TRANSACTION, Publisher};
 use orientstream_runtime::Failure;
+pub use postgres::PostgresSink;
 
 /// For a stored record whose first byte is its version.
 fn unreadable_record(record: &[u8], known: u8) -> Failure {

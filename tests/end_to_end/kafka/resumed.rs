@@ -34,7 +34,7 @@ fn edit(scratch: &Scratch, topic: &Topic, keys: &str) {
 }
 
 #[track_caller]
-fn expect(mut running: Running, numbers: impl IntoIterator<Item = i64>) -> Finished {
+pub fn expect(mut running: Running, numbers: impl IntoIterator<Item = i64>) -> Finished {
     let numbers = Vec::from_iter(numbers);
     running.wait_until("all is copied", |it| it.stdout().lines().count() >= numbers.len());
     let finished = stop(running);
@@ -46,7 +46,7 @@ fn counted(scratch: &Scratch) -> i64 {
     scratch.rows("count.jsonl").last().unwrap()["records"].as_i64().unwrap()
 }
 
-fn send_to(topic: &Topic, partition: i32, numbers: Range<i64>) {
+pub fn send_to(topic: &Topic, partition: i32, numbers: Range<i64>) {
     let producer: BaseProducer = client_config().create().unwrap();
     wait_until("the partition has a leader", || {
         producer.client().fetch_watermarks(&topic.name, partition, PATIENCE).is_ok()

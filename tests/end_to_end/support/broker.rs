@@ -9,6 +9,7 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
+use rdkafka::message::Headers;
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use serde_json::Value;
@@ -38,6 +39,8 @@ pub struct Record {
     pub key: Option<Vec<u8>>,
     /// `None` is a tombstone.
     pub value: Option<Vec<u8>>,
+    pub millis: Option<i64>,
+    pub headers: Vec<(String, Option<Vec<u8>>)>,
 }
 
 /// It is deleted when dropped, so that tests can be run again on the same broker.
@@ -88,6 +91,10 @@ impl Topic {
     pub fn send(&self, partition: i32, value: Option<&[u8]>) {
         let mut record = BaseRecord::<[u8], [u8]>::to(&self.name).partition(partition);
         record.payload = value;
+        self.send_record(record);
+    }
+
+    pub fn send_record(&self, record: BaseRecord<[u8], [u8]>) {
         // The queue may be full.
         if let Err((_, record)) = self.producer.send(record) {
             self.flush();
@@ -120,6 +127,10 @@ impl Topic {
                     partition: message.partition(),
                     key: message.key().map(<[u8]>::to_vec),
                     value: message.payload().map(<[u8]>::to_vec),
+                    millis: message.timestamp().to_millis(),
+                    headers: (message.headers().into_iter().flat_map(Headers::iter))
+                        .map(|header| (header.key.to_owned(), header.value.map(<[u8]>::to_vec)))
+                        .collect(),
                 }),
                 Err(KafkaError::PartitionEOF(partition)) => unfinished.retain(|it| *it != partition),
                 Err(error) => panic!("cannot read {}: {error}", self.name),

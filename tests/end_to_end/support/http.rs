@@ -14,6 +14,9 @@ pub struct Request {
     pub path: String,
     /// The names are in lower case.
     pub headers: Vec<(String, String)>,
+    /// Empty for a GET.
+    #[allow(dead_code, reason = "the benchmarks have no use for it")]
+    pub body: String,
     /// How many requests came before this one.
     pub number: u64,
 }
@@ -120,15 +123,18 @@ impl Shared {
         Ok(())
     }
 
-    /// Lookups are GETs, so a request ends with its headers.
     fn read_request(&self, reader: &mut impl BufRead) -> Option<Request> {
-        let mut lines = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let path = lines.next()?.split(' ').nth(1)?.to_owned();
         let header = |line: String| {
             line.split_once(':').map(|(name, value)| (name.to_ascii_lowercase(), value.trim().to_owned()))
         };
-        let headers = lines.filter_map(header).collect();
+        let headers: Vec<_> = lines.filter_map(header).collect();
+        let length = headers.iter().find(|(name, _)| name == "content-length");
+        let mut body = vec![0; length.map_or(Some(0), |(_, length)| length.parse().ok())?];
+        reader.read_exact(&mut body).ok()?;
+        let body = String::from_utf8(body).ok()?;
         let running = !self.stopped.load(SeqCst);
-        running.then(|| Request { path, headers, number: self.requests.fetch_add(1, SeqCst) })
+        running.then(|| Request { path, headers, body, number: self.requests.fetch_add(1, SeqCst) })
     }
 }

@@ -37,13 +37,27 @@ pub struct Broker {
     port: u16,
 }
 
+/// What a broker has beyond the usual.
+#[derive(Default)]
+pub(super) struct Extras {
+    pub settings: String,
+    /// As Kafka's `--add-scram` takes it.
+    pub scram_user: Option<String>,
+    /// The ports in `settings`, which are held until it starts.
+    pub _reserved: Vec<TcpListener>,
+}
+
 impl Broker {
     /// On a free port. It cannot outlive this process.
     pub fn start_temporary(distribution: &Distribution) -> Result<Self> {
+        Self::start_with(distribution, Extras::default())
+    }
+
+    pub(super) fn start_with(distribution: &Distribution, extras: Extras) -> Result<Self> {
         static MADE: AtomicU32 = AtomicU32::new(0);
         let number = MADE.fetch_add(1, Ordering::Relaxed);
         let folder = env::temp_dir().join(format!("orientstream-kafka-{}-{number}", std::process::id()));
-        let mut broker = Self::format(distribution, folder, 0)?;
+        let mut broker = Self::format(distribution, folder, 0, extras)?;
         broker.launch(&mut tied(&server(distribution, &broker.folder)))?;
         Ok(broker)
     }
@@ -74,7 +88,7 @@ impl Broker {
             command.args(SHORT_SESSION);
             Self { child: None, folder, port }
         } else {
-            Self::format(distribution, folder, port)?
+            Self::format(distribution, folder, port, Extras::default())?
         };
         broker.launch(command.stdin(Stdio::null()))?;
         mem::forget(broker);
@@ -101,12 +115,12 @@ impl Broker {
         format!("127.0.0.1:{}", self.port)
     }
 
-    fn format(distribution: &Distribution, folder: PathBuf, port: u16) -> Result<Self> {
+    fn format(distribution: &Distribution, folder: PathBuf, port: u16, extras: Extras) -> Result<Self> {
         let clients = TcpListener::bind(("127.0.0.1", port))
             .map_err(|error| format!("cannot listen on port {port}: {error}. Choose another with --port"))?;
         let controller = TcpListener::bind(("127.0.0.1", 0))?;
         let broker = Self { child: None, folder, port: clients.local_addr()?.port() };
-        format_store(distribution, &broker.folder, broker.port, controller.local_addr()?.port())?;
+        format_store(distribution, &broker.folder, [broker.port, controller.local_addr()?.port()], &extras)?;
         Ok(broker)
     }
 
@@ -152,15 +166,22 @@ fn tied(java: &Command) -> Command {
     command
 }
 
-fn format_store(distribution: &Distribution, folder: &Path, port: u16, controller_port: u16) -> Result<()> {
+fn format_store(
+    distribution: &Distribution,
+    folder: &Path,
+    [port, controller_port]: [u16; 2],
+    extras: &Extras,
+) -> Result<()> {
     let _ = fs::remove_dir_all(folder);
     fs::create_dir_all(folder)?;
-    let settings = include_str!("server.properties")
+    let settings = [include_str!("server.properties"), &extras.settings]
+        .concat()
         .replace("{port}", &port.to_string())
         .replace("{controller_port}", &controller_port.to_string());
     fs::write(folder.join(SETTINGS), settings)?;
     let mut tool = distribution.java("kafka.tools.StorageTool");
-    capture(tool.current_dir(folder).args(["format", "--cluster-id", CLUSTER_ID, "--config", SETTINGS]))?;
+    tool.current_dir(folder).args(["format", "--cluster-id", CLUSTER_ID, "--config", SETTINGS]);
+    capture(tool.args(extras.scram_user.iter().flat_map(|user| ["--add-scram", user])))?;
     Ok(())
 }
 

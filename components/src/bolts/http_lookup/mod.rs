@@ -1,5 +1,6 @@
 //! The bolt that adds fields from an HTTP service to each record.
 
+mod cache;
 mod pacer;
 mod resolver;
 mod service;
@@ -7,6 +8,7 @@ mod url;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
@@ -17,6 +19,7 @@ use orientstream_spec::settings;
 use parking_lot::Mutex;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue};
 
+use self::cache::{Cache, CacheKeys};
 use self::pacer::Pacer;
 use self::service::{Reply, Service};
 use self::url::Template;
@@ -46,6 +49,8 @@ settings! {
         timeout: Period = "5s",
         /// The most requests that all its executors send together, retries included.
         max_rate: Option<Placed<Rate>>,
+        /// Reuses each reply, and each 404, for `ttl`. All executors share one cache of `size`, by default 16MiB.
+        cache: Option<CacheKeys>,
     }
 }
 
@@ -80,6 +85,8 @@ impl ComponentType for HttpLookup {
         let max_rate = self.max_rate.map(|rate| rate.value.0);
         let pacer = site.among_regions(|| Pacer::new(max_rate));
         let gives_way = site.optional_sink().is_some();
+        // Records that the cache answers are not held to the rate.
+        let max_rate = max_rate.filter(|_| self.cache.is_none());
         let stage = Stage::cloning("http_lookup", move |opening| {
             Ok(Lookup {
                 service: Arc::new(Service::new(
@@ -89,6 +96,7 @@ impl ComponentType for HttpLookup {
                     (pacer, gives_way),
                     opening.context,
                 )),
+                cache: self.cache.map(|keys| Arc::new(Cache::new(keys))),
                 wanted: (input.width()..width).map(|column| opening.wants(0, column)).collect(),
                 unseen: Arc::new(Mutex::new((0, (0..added.len()).collect()))),
                 fields: added.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect(),
@@ -127,6 +135,7 @@ fn header_map(site: &mut Site, headers: Option<Named<String>>) -> Option<HeaderM
 #[derive(Clone)]
 struct Lookup {
     service: Arc<Service>,
+    cache: Option<Arc<Cache>>,
     template: Template,
     /// The column that fills each hole of the template.
     holes: Vec<usize>,
@@ -159,19 +168,32 @@ impl Bolt for Lookup {
         let (mut faults, mut replies) = (Vec::new(), 0);
         for row in 0..batch.num_rows() {
             let values: Option<Vec<&[u8]>> = values.iter_mut().map(|value| value.get(row)).collect();
-            let reply = match values.map(|values| self.template.fill(&values)) {
-                None => Reply::Absent,
-                Some(Ok(url)) => self.service.get(&url, out)?,
-                Some(Err(reason)) => Reply::Refused(reason),
+            let (reply, asked) = match values.map(|values| self.template.fill(&values)) {
+                None => (Reply::Absent, None),
+                Some(Ok(url)) => {
+                    match self.cache.as_ref().and_then(|cache| cache.get(&url, Instant::now())) {
+                        Some(reply) => (reply, None),
+                        None => (self.service.get(&url, out)?, Some(url)),
+                    }
+                }
+                Some(Err(reason)) => (Reply::Refused(reason), None),
             };
             self.context.progress.fetch_add(1, Ordering::Relaxed);
-            match reply {
-                Reply::Found(body) => match reader.push(&body) {
-                    Ok(()) => replies += 1,
-                    Err(reason) => faults.push((row, format!("cannot decode the reply: {reason}"))),
-                },
-                Reply::Absent => reader.push_nulls(),
-                Reply::Refused(reason) => faults.push((row, reason)),
+            let pushed = match &reply {
+                Reply::Found(body) => {
+                    reader.push(body).map_err(|reason| format!("cannot decode the reply: {reason}"))
+                }
+                Reply::Absent => {
+                    reader.push_nulls();
+                    Ok(())
+                }
+                Reply::Refused(reason) => Err(reason.clone()),
+            };
+            replies += usize::from(pushed.is_ok() && matches!(reply, Reply::Found(_)));
+            match (pushed, self.cache.as_ref().zip(asked)) {
+                (Err(reason), _) => faults.push((row, reason)),
+                (Ok(()), Some((cache, url))) => cache.put(url, reply, Instant::now()),
+                (Ok(()), None) => {}
             }
         }
         {

@@ -1,7 +1,6 @@
 //! Asks the service until it gives an answer about the record. An outage is never taken for one.
 
 use std::hash::{BuildHasher, RandomState};
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,14 +9,14 @@ use orientstream_runtime::{Context, Failure, Output, Stop};
 use orientstream_spec::units::{show_bytes, show_seconds};
 use ureq::http::header::RETRY_AFTER;
 use ureq::http::{HeaderMap, Response};
-use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use ureq::unversioned::transport::DefaultConnector;
-use ureq::{Agent, Body, Error, Proxy};
+use ureq::{Agent, Body, Error};
 
 use super::pacer::Pacer;
 use super::resolver::CachingResolver;
 use super::url::Template;
 use crate::alarm::{Alarm, Wait};
+use crate::http::agent_config;
 
 const MAX_REPLY_BYTES: u64 = 1 << 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
@@ -41,8 +40,9 @@ pub struct Service {
     abort: Stop,
 }
 
+#[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
-    Found(Vec<u8>),
+    Found(Arc<[u8]>),
     Absent,
     /// The record is a dead letter, for this reason.
     Refused(String),
@@ -64,16 +64,7 @@ impl Service {
         (pacer, gives_way): (Arc<Pacer>, bool),
         context: &Context,
     ) -> Self {
-        let tls =
-            TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier);
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .proxy(Proxy::try_from_env().filter(|_| !is_loopback(&url.host)))
-            .tls_config(tls.build())
-            .timeout_global(Some(timeout))
-            .user_agent(concat!("orientstream/", env!("CARGO_PKG_VERSION")))
-            .accept("application/json")
+        let config = agent_config(&url.host, timeout)
             .max_idle_connections(IDLE_CONNECTIONS)
             .max_idle_connections_per_host(IDLE_CONNECTIONS)
             .build();
@@ -126,9 +117,8 @@ impl Service {
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
         let status = response.status();
         Ok(match status.as_u16() {
-            200..=299 => {
-                body.map_or_else(|error| self.judge(error), |body| Attempt::Answered(Reply::Found(body)))
-            }
+            200..=299 => body
+                .map_or_else(|error| self.judge(error), |body| Attempt::Answered(Reply::Found(body.into()))),
             404 => Attempt::Answered(Reply::Absent),
             401 | 403 | 407 => {
                 let name = &self.name;
@@ -168,13 +158,6 @@ fn refused(reason: String) -> Attempt {
     Attempt::Answered(Reply::Refused(reason))
 }
 
-fn is_loopback(host: &str) -> bool {
-    let host = host.trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase();
-    host.parse::<IpAddr>().map_or(host.rsplit('.').next() == Some("localhost"), |address| {
-        address.to_canonical().is_loopback() || address.is_unspecified()
-    })
-}
-
 /// The pause that the service asks for, in seconds or until a date.
 fn retry_after(response: &Response<Body>) -> Option<Duration> {
     let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
@@ -185,27 +168,4 @@ fn retry_after(response: &Response<Body>) -> Option<Duration> {
 /// Between half of `backoff` and all of it, so that executors do not come back together.
 fn jittered(backoff: Duration) -> Duration {
     backoff.mul_f64(0.5 + (RandomState::new().hash_one(()) % 512) as f64 / 1024.0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn loopback_is_known_in_all_its_spellings() {
-        for host in [
-            "localhost",
-            "LocalHost.",
-            "api.localhost",
-            "127.0.0.1",
-            "127.8.0.2",
-            "[::1]",
-            "[::ffff:127.0.0.1]",
-        ] {
-            assert!(is_loopback(host), "{host}");
-        }
-        for host in ["localhost.example", "notlocalhost", "192.0.2.1"] {
-            assert!(!is_loopback(host), "{host}");
-        }
-    }
 }

@@ -1,7 +1,6 @@
 //! The cluster of the first sink that is exactly once. Its sinks share one transaction, whose commit decides
 //! whether a checkpoint counts.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,36 +9,30 @@ use parking_lot::Mutex;
 
 use super::outlet::Outlet;
 use super::transactions::{Transactions, transactional_name};
-use crate::kafka::Topic;
+use crate::kafka::{Cluster, Topics};
 
 #[derive(Clone, Default)]
 pub struct DecidingCluster(Arc<Mutex<Members>>);
 
 #[derive(Default)]
 struct Members {
-    topics: Vec<Topic>,
-    opened: Option<(Arc<Transactions>, Vec<Outlet>)>,
-}
-
-/// Another spelling of one cluster is taken for a second cluster, which is slower and just as right.
-fn addresses(topic: &Topic) -> BTreeSet<String> {
-    let config = topic.client_config();
-    let brokers = config.get("bootstrap.servers").unwrap_or_default();
-    brokers.split(',').map(|address| address.trim().to_ascii_lowercase()).collect()
+    sinks: Vec<(Cluster, Topics)>,
+    opened: Option<(Arc<Transactions>, Vec<Vec<Outlet>>)>,
 }
 
 impl DecidingCluster {
-    /// Returns the sink's number among the members, unless its topic is on another cluster.
-    pub(super) fn join(&self, topic: &Topic) -> Option<usize> {
-        let topics = &mut self.0.lock().topics;
-        topics.first().is_none_or(|first| addresses(first) == addresses(topic)).then(|| {
-            topics.push(topic.clone());
-            topics.len() - 1
+    /// Returns the sink's number among the members, unless it needs a client of its own. That is slower, and just
+    /// as right.
+    pub(super) fn join(&self, cluster: &Cluster, topics: &Topics) -> Option<usize> {
+        let sinks = &mut self.0.lock().sinks;
+        sinks.first().is_none_or(|(first, _)| first.shares_clients_with(cluster)).then(|| {
+            sinks.push((cluster.clone(), topics.clone()));
+            sinks.len() - 1
         })
     }
 
     pub fn has_sinks(&self) -> bool {
-        !self.0.lock().topics.is_empty()
+        !self.0.lock().sinks.is_empty()
     }
 
     pub fn decider(&self, interval: Option<Duration>) -> Option<OpenDecider> {
@@ -52,17 +45,17 @@ impl DecidingCluster {
         let keeping =
             context.keeping.as_ref().ok_or_else(|| Failure::new("transactions need checkpoints"))?;
         let mut members = self.0.lock();
-        let outlets = members.topics.iter().map(|topic| Outlet::open(topic.clone(), context));
+        let outlets = members.sinks.iter().map(|(cluster, topics)| Outlet::open(cluster, topics, context));
         let outlets = outlets.collect::<Result<Vec<_>, _>>()?;
         let name = transactional_name(context, keeping, None);
-        let (transactions, last) = Transactions::open(&name, &outlets, interval, context)?;
+        let (transactions, last) = Transactions::open(&name, &outlets.concat(), interval, context)?;
         let transactions = Arc::new(transactions);
         members.opened = Some((transactions.clone(), outlets));
         Ok((Box::new(Deciding(transactions)), last))
     }
 
     /// `None` unless the decider has been opened.
-    pub(super) fn member(&self, number: usize) -> Option<(Arc<Transactions>, Outlet)> {
+    pub(super) fn member(&self, number: usize) -> Option<(Arc<Transactions>, Vec<Outlet>)> {
         let members = self.0.lock();
         members.opened.as_ref().map(|(transactions, outlets)| (transactions.clone(), outlets[number].clone()))
     }

@@ -22,11 +22,10 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn open(outlet: &Outlet, keeping: &Keeping, context: &Context) -> Result<Self, Failure> {
+    pub fn open(outlets: &[Outlet], keeping: &Keeping, context: &Context) -> Result<Self, Failure> {
         let name = transactional_name(context, keeping, Some(&context.operator));
-        let (transactions, committed) =
-            Transactions::open(&name, std::slice::from_ref(outlet), None, context)?;
-        Ok(Self { name, topic: outlet.topic.clone(), transactions, committed, held: Arc::default() })
+        let (transactions, committed) = Transactions::open(&name, outlets, None, context)?;
+        Ok(Self { name, topic: outlets[0].topic.clone(), transactions, committed, held: Arc::default() })
     }
 
     /// Finishes the commit of the checkpoint that the topology resumes.
@@ -43,7 +42,7 @@ impl Follower {
             Ordering::Less => Err(Failure::lasting(format!(
                 "{} no longer knows whether it committed the last {} records: it is another cluster, or topic \
                  `{}` has been deleted; pass `--drop-state` with the sink's id to go on without them",
-                self.topic.cluster(),
+                self.topic.cluster,
                 record.pending.len(),
                 record.name
             ))),
@@ -59,8 +58,10 @@ impl Follower {
 
     fn write(&mut self, id: CheckpointId, record: &Record) -> Result<(), Failure> {
         let (producer, deliveries) = (&self.transactions.producer, Arc::default());
-        for (key, value) in &record.pending {
-            producer.send(&self.topic, *key, *value, &deliveries)?;
+        let mut topic = self.topic.clone();
+        for message in &record.pending {
+            message.envelope.topic.unwrap_or(&self.topic.name).clone_into(&mut topic.name);
+            producer.send(&topic, message, &deliveries)?;
         }
         producer.await_all(&self.topic, &deliveries)?;
         self.transactions.commit(id)?;

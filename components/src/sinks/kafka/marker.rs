@@ -11,8 +11,8 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
 use super::admin::{answer, options};
-use super::patience::{Patience, Setback};
 use crate::kafka::{LastError, OPEN_TIMEOUT, Topic, discard};
+use crate::patience::{Patience, Setback};
 
 pub const KEY: &[u8] = b"checkpoint";
 const VERSION: u64 = 1;
@@ -45,12 +45,11 @@ pub struct MarkerTopic {
 impl MarkerTopic {
     /// The topic `name` on the cluster of `beside`.
     pub fn new(beside: &Topic, name: &str) -> Result<Self, Failure> {
-        let mut topic = beside.clone();
-        name.clone_into(&mut topic.name);
-        let mut config = topic.client_config();
-        let admin =
-            config.set("isolation.level", "read_uncommitted").create_with_context(LastError::default());
-        Ok(Self { admin: admin.map_err(|error| topic.no_client(error))?, topic })
+        let config = beside.cluster.client_config(&[("isolation.level", "read_uncommitted")]);
+        let admin = config
+            .create_with_context(LastError::default())
+            .map_err(|error| beside.cluster.no_client(error))?;
+        Ok(Self { admin, topic: beside.cluster.topic(name) })
     }
 
     /// 0 for a topic that does not exist.
@@ -154,17 +153,16 @@ impl MarkerTopic {
     }
 
     fn consumer(&self) -> Result<BaseConsumer<LastError>, Failure> {
-        self.topic
-            .client_config()
+        let config = self.topic.cluster.client_config(&[
             // The client wants a group, though it never joins it.
-            .set("group.id", &self.topic.name)
-            .set("isolation.level", "read_committed")
-            .set("enable.auto.commit", "false")
-            .set("enable.partition.eof", "true")
-            .set("auto.offset.reset", "earliest")
-            .set("fetch.wait.max.ms", "5")
-            .create_with_context(LastError::default())
-            .map_err(|error| self.topic.no_client(error))
+            ("group.id", &self.topic.name),
+            ("isolation.level", "read_committed"),
+            ("enable.auto.commit", "false"),
+            ("enable.partition.eof", "true"),
+            ("auto.offset.reset", "earliest"),
+            ("fetch.wait.max.ms", "5"),
+        ]);
+        config.create_with_context(LastError::default()).map_err(|error| self.topic.cluster.no_client(error))
     }
 
     fn last_value(&self, consumer: &BaseConsumer<LastError>, from: Offset) -> KafkaResult<Option<Vec<u8>>> {

@@ -1,4 +1,4 @@
-//! How a sink's records reach its topic, and what it owes to the checkpoint that it resumes. It settles that
+//! How a sink's records reach its topics, and what it owes to the checkpoint that it resumes. It settles that
 //! whatever its role is now, so the guarantee may change between runs.
 
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::outlet::Outlet;
 use super::producer::Producer;
 use super::record::{self, Record, Role};
 use super::transactions::{Transactions, transactional_name};
-use crate::kafka::Topic;
+use crate::kafka::{Cluster, Topics};
 use crate::sinks::held::Held;
 
 #[derive(Clone)]
@@ -21,8 +21,19 @@ pub enum Way {
     Held(Arc<Held>),
 }
 
+impl Way {
+    pub fn producer(&self) -> Option<&Producer> {
+        match self {
+            Self::Direct(producer) => Some(producer),
+            Self::InTransaction(transactions) => Some(&transactions.producer),
+            Self::Held(_) => None,
+        }
+    }
+}
+
 pub struct Target {
-    pub topic: Topic,
+    pub cluster: Cluster,
+    pub topics: Topics,
     pub role: Role,
     pub deciding: DecidingCluster,
     /// Its number in the deciding cluster.
@@ -30,31 +41,32 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn open(self, context: &Context) -> Result<(Outlet, Way), Failure> {
-        let direct =
-            |outlet: &Outlet| Producer::open(std::slice::from_ref(outlet), &[], context).map(Arc::new);
+    pub fn open(&self, context: &Context) -> Result<(Vec<Outlet>, Way), Failure> {
+        let direct = |outlets: &[Outlet]| Producer::open(outlets, &[], context).map(Arc::new);
         let Some(keeping) = &context.keeping else {
-            let outlet = Outlet::open(self.topic, context)?;
-            return direct(&outlet).map(|producer| (outlet, Way::Direct(producer)));
+            let outlets = Outlet::open(&self.cluster, &self.topics, context)?;
+            return direct(&outlets).map(|producer| (outlets, Way::Direct(producer)));
         };
-        let (shared, outlet) = match self.member.map(|number| self.deciding.member(number)) {
-            Some(Some((transactions, outlet))) => (Some(transactions), outlet),
+        let (shared, outlets) = match self.member.map(|number| self.deciding.member(number)) {
+            Some(Some((transactions, outlets))) => (Some(transactions), outlets),
             Some(None) => {
                 return Err(Failure::new("a fault in OrientStream itself, please report it: no transaction"));
             }
-            None => (None, Outlet::open(self.topic.clone(), context)?),
+            None => (None, Outlet::open(&self.cluster, &self.topics, context)?),
         };
         let mut follower = match self.role {
-            Role::Following => Some(Follower::open(&outlet, keeping, context)?),
+            Role::Following => Some(Follower::open(&outlets, keeping, context)?),
             Role::Direct | Role::Deciding => None,
         };
         if let Some(resumed) = keeping.take_resumed() {
-            match self.settle(&resumed, &outlet, follower.as_mut(), keeping, context) {
+            match self.settle(&resumed, &outlets, follower.as_mut(), keeping, context) {
                 Err(failure) if failure.is_lasting() && keeping.may_drop => {
                     context.warn(&format!("its last commit is dropped: {failure}"));
                     // Its transaction may have failed.
-                    follower =
-                        follower.map(drop).map(|()| Follower::open(&outlet, keeping, context)).transpose()?;
+                    follower = follower
+                        .map(drop)
+                        .map(|()| Follower::open(&outlets, keeping, context))
+                        .transpose()?;
                 }
                 settled => settled?,
             }
@@ -63,23 +75,23 @@ impl Target {
             (Some(follower), _) => {
                 let held = follower.held.clone();
                 keeping.commit_with(follower);
-                return Ok((outlet, Way::Held(held)));
+                return Ok((outlets, Way::Held(held)));
             }
             (None, Some(transactions)) => Way::InTransaction(transactions),
-            (None, None) => Way::Direct(direct(&outlet)?),
+            (None, None) => Way::Direct(direct(&outlets)?),
         };
         keeping.commit_with(NothingPending(record::start(
             self.role,
             &transactional_name(context, keeping, None),
             None,
         )));
-        Ok((outlet, way))
+        Ok((outlets, way))
     }
 
     fn settle(
         &self,
         resumed: &Resumed,
-        outlet: &Outlet,
+        outlets: &[Outlet],
         follower: Option<&mut Follower>,
         keeping: &Keeping,
         context: &Context,
@@ -88,14 +100,14 @@ impl Target {
         match (record.role, follower) {
             (Role::Following, Some(follower)) => follower.catch_up(resumed.id, &record),
             (Role::Following, None) => {
-                Follower::open(outlet, keeping, context)?.catch_up(resumed.id, &record)
+                Follower::open(outlets, keeping, context)?.catch_up(resumed.id, &record)
             }
             // No decider has aborted what the last run left open, and readers cannot get past it.
             (Role::Deciding, _)
                 if !self.deciding.has_sinks()
                     && record.name == transactional_name(context, keeping, None) =>
             {
-                Transactions::open(record.name, std::slice::from_ref(outlet), None, context).map(drop)
+                Transactions::open(record.name, outlets, None, context).map(drop)
             }
             (Role::Direct | Role::Deciding, _) => Ok(()),
         }

@@ -7,14 +7,16 @@ use std::time::{Duration, Instant};
 
 use orientstream_runtime::{Context, Failure};
 use parking_lot::{Condvar, Mutex};
-use rdkafka::ClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
+use rdkafka::{ClientContext, Message as _};
 
+use super::message::Message;
 use super::outlet::Outlet;
-use super::patience::Patience;
 use crate::alarm::{LONG_WAIT, Wait};
 use crate::kafka::{LastError, Topic, buffer_bytes};
+use crate::patience::Patience;
 
 /// The longest that an abort goes unseen.
 const ABORT_CHECK: Duration = Duration::from_millis(200);
@@ -30,7 +32,8 @@ pub struct Producer {
 #[derive(Default)]
 pub struct Deliveries {
     pending: AtomicUsize,
-    failure: OnceLock<KafkaError>,
+    /// With the topic of its record.
+    failure: OnceLock<(KafkaError, String)>,
     lock: Mutex<()>,
     settled: Condvar,
 }
@@ -47,8 +50,8 @@ impl ProducerContext for Reports {
     type DeliveryOpaque = Arc<Deliveries>;
 
     fn delivery(&self, result: &DeliveryResult<'_>, deliveries: Arc<Deliveries>) {
-        if let Err((error, _)) = result {
-            deliveries.failure.get_or_init(|| error.clone());
+        if let Err((error, record)) = result {
+            deliveries.failure.get_or_init(|| (error.clone(), record.topic().to_owned()));
         }
         if deliveries.pending.fetch_sub(1, Ordering::AcqRel) == 1 {
             let _guard = deliveries.lock.lock();
@@ -57,27 +60,31 @@ impl ProducerContext for Reports {
     }
 }
 
+/// A batch fits every topic, unless it is one record that fits its own.
+pub fn batch_room(outlets: &[Outlet]) -> u64 {
+    outlets.iter().map(Outlet::room).fold(BATCH_BYTES, u64::min)
+}
+
 impl Producer {
     /// `outlets` are on one cluster, and there is at least one.
     pub fn open(outlets: &[Outlet], settings: &[(&str, &str)], context: &Context) -> Result<Self, Failure> {
-        let (topic, rooms) = (&outlets[0].topic, outlets.iter().map(Outlet::room));
-        let (least, most) = (rooms.clone().fold(BATCH_BYTES, u64::min), rooms.fold(0, u64::max));
-        let mut config = topic.client_config();
-        config
-            .set("enable.idempotence", "true")
-            .set("partitioner", "murmur2_random")
+        let (cluster, most) = (&outlets[0].topic.cluster, outlets.iter().map(Outlet::room).fold(0, u64::max));
+        let own = [
+            ("enable.idempotence", "true"),
+            ("partitioner", "murmur2_random"),
             // An outage holds the stream back for as long as it lasts.
-            .set("message.timeout.ms", "0")
+            ("message.timeout.ms", "0"),
             // Blocks are batches already, and every flush waits this long.
-            .set("linger.ms", "2")
-            // A batch fits every topic, unless it is one record that fits its own.
-            .set("batch.size", least.to_string())
-            .set("message.max.bytes", most.to_string())
-            .set("queue.buffering.max.kbytes", (buffer_bytes(context).max(2 * most) >> 10).to_string());
-        settings.iter().for_each(|(key, value)| _ = config.set(*key, *value));
+            ("linger.ms", "2"),
+            ("message.max.bytes", &most.to_string()),
+            ("queue.buffering.max.kbytes", &(buffer_bytes(context).max(2 * most) >> 10).to_string()),
+        ];
+        let mut config = cluster.client_config(&[&own, settings].concat());
+        let asked = config.get("batch.size").and_then(|bytes| bytes.parse().ok());
+        config.set("batch.size", batch_room(outlets).min(asked.unwrap_or(u64::MAX)).to_string());
         let client = config.create_with_context(Reports(LastError::default()));
-        let client = client.map_err(|error| topic.no_client(error))?;
-        let producer = Self { client, patience: Patience::new(topic, context) };
+        let client = client.map_err(|error| cluster.no_client(error))?;
+        let producer = Self { client, patience: Patience::new(cluster.to_string(), context) };
         outlets.iter().for_each(|outlet| producer.look_up(&outlet.topic));
         Ok(producer)
     }
@@ -95,14 +102,20 @@ impl Producer {
     pub fn send(
         &self,
         topic: &Topic,
-        key: Option<&[u8]>,
-        value: Option<&[u8]>,
+        message: &Message,
         deliveries: &Arc<Deliveries>,
     ) -> Result<(), Failure> {
+        let Message { key, value, envelope } = message;
+        let add =
+            |all: OwnedHeaders, &(key, value): &(&str, Option<&[u8]>)| all.insert(Header { key, value });
         loop {
             let record = BaseRecord {
-                key,
-                payload: value,
+                key: *key,
+                payload: *value,
+                partition: envelope.partition,
+                timestamp: envelope.millis,
+                headers: (!envelope.headers.is_empty())
+                    .then(|| envelope.headers.iter().fold(OwnedHeaders::new(), add)),
                 ..BaseRecord::with_opaque_to(&topic.name, deliveries.clone())
             };
             deliveries.pending.fetch_add(1, Ordering::AcqRel);
@@ -134,8 +147,8 @@ impl Producer {
         loop {
             // A failure is stored before its record stops being pending, so this order misses none.
             let pending = deliveries.pending.load(Ordering::Acquire);
-            if let Some(error) = deliveries.failure.get() {
-                return Err(self.cannot_write(topic, error));
+            if let Some((error, name)) = deliveries.failure.get() {
+                return Err(self.cannot_write(&topic.cluster.topic(name), error));
             }
             if pending == 0 {
                 outage.into_iter().for_each(Wait::over);
@@ -159,6 +172,7 @@ impl Producer {
         use RDKafkaErrorCode::*;
         let fix = match error.rdkafka_error_code() {
             Some(MessageSizeTooLarge | MessageBatchTooLarge) => "; raise the topic's `max.message.bytes`",
+            Some(InvalidTimestamp) => "; allow more in the topic's `message.timestamp` settings",
             Some(InvalidRecord) => "; if the topic is compacted, every record needs a `key`",
             Some(TopicAuthorizationFailed | ClusterAuthorizationFailed) => {
                 "; ask the cluster's administrator for access"

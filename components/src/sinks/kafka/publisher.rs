@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use orientstream_runtime::{Context, Failure, Notify, Stop};
 
+use super::message::Message;
 use super::outlet::Outlet;
 use super::producer::{Deliveries, Producer};
-use crate::kafka::{Brokers, Probe, Topic, TopicName};
+use crate::kafka::{Brokers, Cluster, Probe, TopicName, Topics};
 
 pub struct Publisher {
     outlet: Outlet,
@@ -17,11 +18,11 @@ pub struct Publisher {
 impl Publisher {
     /// Fails within seconds unless the topic is there. Later outages go to `notify`, and are waited out.
     pub fn open(brokers: Brokers, topic: TopicName, notify: Notify) -> Result<Self, Failure> {
-        let topic = Topic::new(brokers, topic);
-        Probe::reach(&topic)?;
+        let (cluster, topics) = (Cluster::plain(brokers), Topics::Named(vec![topic.0.clone()]));
+        Probe::reach(&cluster, &topics)?;
         let context = Context {
             topology: String::new(),
-            operator: topic.name.clone(),
+            operator: topic.0,
             memory_limit: u64::MAX,
             key_groups: 1,
             abort: Stop::default(),
@@ -30,15 +31,16 @@ impl Publisher {
             stalls: Default::default(),
             keeping: None,
         };
-        let outlet = Outlet::open(topic, &context)?;
+        let outlet = Outlet::open(&cluster, &topics, &context)?.remove(0);
         let producer = Producer::open(std::slice::from_ref(&outlet), &[], &context)?;
         Ok(Self { outlet, producer, deliveries: Arc::default() })
     }
 
     /// Queues a record with no key.
     pub fn send(&self, value: &[u8]) -> Result<(), Failure> {
-        match self.outlet.refusal(None, Some(value)) {
-            None => self.producer.send(&self.outlet.topic, None, Some(value), &self.deliveries),
+        let message = Message::bare(None, Some(value));
+        match self.outlet.refusal(&message, 0) {
+            None => self.producer.send(&self.outlet.topic, &message, &self.deliveries),
             Some(reason) => Err(Failure::new(reason)),
         }
     }

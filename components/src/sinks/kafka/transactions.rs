@@ -9,10 +9,11 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::Producer as _;
 
 use super::marker::{self, MarkerTopic};
+use super::message::Message;
 use super::outlet::Outlet;
-use super::patience::{Patience, Setback};
 use super::producer::Producer;
 use crate::kafka::Topic;
+use crate::patience::{Patience, Setback};
 
 /// The default of the brokers' `transaction.max.timeout.ms`.
 pub const LONGEST_TRANSACTION: Duration = Duration::from_secs(15 * 60);
@@ -45,7 +46,8 @@ impl Transactions {
         context: &Context,
     ) -> Result<(Self, Option<CheckpointId>), Failure> {
         let topic = &outlets[0].topic;
-        let (markers, patience) = (MarkerTopic::new(topic, name)?, Patience::new(topic, context));
+        let (markers, patience) =
+            (MarkerTopic::new(topic, name)?, Patience::new(topic.cluster.to_string(), context));
         if !markers.exists(&patience)? {
             markers.create(topic, &patience)?;
         }
@@ -79,7 +81,12 @@ impl Transactions {
 
     fn try_commit(&self, id: CheckpointId) -> Result<(), Failure> {
         let (producer, deliveries) = (&self.producer, Arc::default());
-        producer.send(&self.markers, Some(marker::KEY), Some(marker::value(id).as_bytes()), &deliveries)?;
+        let marker = marker::value(id);
+        producer.send(
+            &self.markers,
+            &Message::bare(Some(marker::KEY), Some(marker.as_bytes())),
+            &deliveries,
+        )?;
         producer.await_all(&self.markers, &deliveries)?;
         // The client counts a record until just after reporting it, and would sleep 100ms if it found one.
         let confirmed = Instant::now();
@@ -113,7 +120,7 @@ impl Transactions {
 
     fn refused(&self, purpose: &str, code: RDKafkaErrorCode, why: &str) -> Failure {
         use RDKafkaErrorCode::*;
-        let message = format!("{} would not {purpose}: {why}", self.markers.cluster());
+        let message = format!("{} would not {purpose}: {why}", self.markers.cluster);
         let fix = match code {
             TransactionalIdAuthorizationFailed | ClusterAuthorizationFailed => {
                 format!("ask its administrator to allow the transactional id `{}`", self.markers.name)

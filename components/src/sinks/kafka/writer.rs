@@ -5,19 +5,26 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use orientstream_runtime::{Bolt, Changes, Failure, Output};
 
+use super::addressing::Addressing;
+use super::directory::Directory;
+use super::framing::Framing;
+use super::message::Message;
 use super::opening::Way;
-use super::outlet::Outlet;
-use super::producer::{Deliveries, Producer};
+use super::outlet::now_millis;
+use super::producer::Deliveries;
 use super::record;
 use crate::dead_letters::DeadLetters;
-use crate::formats::{Encoder, Row, TextWriter};
+use crate::formats::{Encoder, Row, TextWriter, frame};
 use crate::shape::Shape;
 
 pub struct Writer {
-    pub outlet: Outlet,
+    pub directory: Arc<Directory>,
     pub way: Way,
     pub encoder: Encoder,
+    /// For Avro, whose values it makes in place of `encoder`.
+    pub framing: Option<Arc<Framing>>,
     pub key: Option<usize>,
+    pub addressing: Addressing,
     pub shape: Shape,
     pub dead_letters: DeadLetters,
     pub deliveries: Arc<Deliveries>,
@@ -26,30 +33,54 @@ pub struct Writer {
 }
 
 impl Writer {
-    fn producer(&self) -> Option<&Producer> {
-        match &self.way {
-            Way::Direct(producer) => Some(producer),
-            Way::InTransaction(transactions) => Some(&transactions.producer),
-            Way::Held(_) => None,
-        }
-    }
-
     fn await_deliveries(&self) -> Result<(), Failure> {
-        self.producer().map_or(Ok(()), |producer| producer.await_all(&self.outlet.topic, &self.deliveries))
+        self.way
+            .producer()
+            .map_or(Ok(()), |producer| producer.await_all(&self.directory.first, &self.deliveries))
     }
 }
 
 impl Bolt for Writer {
     fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
         let mut keys = self.key.map(|column| TextWriter::new(batch.column(column)));
-        let (producer, mut faults, mut gathered) = (self.producer(), Vec::new(), Vec::new());
-        self.encoder.encode(batch, true, |Row { index, key, value }| {
+        let (mut envelopes, mut listing, now) =
+            (self.addressing.rows(batch), self.directory.listing(), now_millis());
+        let avro =
+            self.framing.as_ref().map(|it| it.writer.rows(batch).map(|rows| (it, rows))).transpose()?;
+        let (producer, mut faults, mut gathered, mut framed) =
+            (self.way.producer(), Vec::new(), Vec::new(), Vec::new());
+        // The inner error makes the row a dead letter.
+        let mut write = |Row { index, key, value }: Row| -> Result<Result<(), String>, Failure> {
             let key = keys.as_mut().map_or(key, |keys| keys.get(index));
-            match (self.outlet.refusal(key, value), producer) {
-                (Some(reason), _) => faults.push((index, reason)),
-                (None, Some(producer)) => producer.send(&self.outlet.topic, key, value, &self.deliveries)?,
-                (None, None) => [key, value].into_iter().for_each(|part| record::push(&mut gathered, part)),
+            let mut message = match envelopes.get(index) {
+                Ok(envelope) if envelope.topic.is_none() && self.addressing.topic.is_some() => {
+                    return Ok(Err("its `topic_field` is null".to_owned()));
+                }
+                Ok(envelope) => Message { key, value, envelope },
+                Err(reason) => return Ok(Err(reason)),
+            };
+            let outlet = match listing.find(&message.envelope)? {
+                Ok(outlet) => outlet,
+                Err(reason) => return Ok(Err(reason)),
+            };
+            if let (Some((framing, rows)), Some(_)) = (&avro, value) {
+                framed.clear();
+                frame(framing.schema_id(outlet)?, &mut framed);
+                if let Err(reason) = rows.write(index, &mut framed) {
+                    return Ok(Err(reason));
+                }
+                message.value = Some(&framed);
             }
+            match (outlet.refusal(&message, now), producer) {
+                (Some(reason), _) => return Ok(Err(reason)),
+                (None, Some(producer)) => producer.send(&outlet.topic, &message, &self.deliveries)?,
+                (None, None) => record::push_message(&mut gathered, &message),
+            }
+            Ok(Ok(()))
+        };
+        self.encoder.encode(batch, true, |row| {
+            let index = row.index;
+            faults.extend(write(row)?.err().map(|reason| (index, reason)));
             Ok(())
         })?;
         // Nothing stays in an executor, which a redeploy may remove before the barrier.

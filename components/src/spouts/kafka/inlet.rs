@@ -95,8 +95,13 @@ impl Inlet for KafkaInlet {
             .sent
             .as_ref()
             .is_some_and(|(sent, when)| sent == position && when.elapsed() < RENEWAL_PERIOD);
-        if !commits.awaited && !stored && !position.is_empty() {
-            match self.consumer.send_commit(position) {
+        let lanes = self.ledger.lock().lanes.clone();
+        let named = |(lane, next): (&u32, &u64)| {
+            Some((lanes.all.get(*lane as usize).filter(|lane| lane.is_present)?.partition.clone(), *next))
+        };
+        let named: Vec<_> = position.iter().filter_map(named).collect();
+        if !commits.awaited && !stored && !named.is_empty() {
+            match self.consumer.send_commit(&named) {
                 Ok(()) => (commits.sent, commits.awaited) = (Some((position.clone(), Instant::now())), true),
                 Err(code) => self.note_failure(&mut commits, code),
             }

@@ -4,12 +4,14 @@
 //! a distance in offsets, scaled by the records per offset that the reader has lately found.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use orientstream_runtime::Arrivals;
 use orientstream_spec::PartitionShare;
 
 use super::Offsets;
+use super::lanes::Lanes;
 
 /// A long backlog keeps its times more coarsely, and not in more memory.
 const MOST_MARKS: usize = 512;
@@ -19,15 +21,18 @@ const DENSITY_WINDOW: f64 = 10_000.0;
 const SHARE_SECONDS: f64 = 10.0;
 
 pub struct Ledger {
+    /// By lane.
     partitions: Vec<Partition>,
+    /// Replaced whole at each change, so that a change is cheap to see.
+    pub lanes: Arc<Lanes>,
     pub brokers: u32,
     received: (f64, Instant),
     records_read: f64,
     offsets_read: f64,
     /// Records whose value was null.
     pub nulls: u64,
-    /// Another topic has taken the name.
-    pub replaced: bool,
+    /// A topic whose name another has taken.
+    pub replaced: Option<String>,
 }
 
 struct Partition {
@@ -48,12 +53,13 @@ impl Ledger {
     pub fn new(brokers: u32, now: Instant) -> Self {
         Self {
             partitions: Vec::new(),
+            lanes: Arc::default(),
             brokers,
             received: (0.0, now),
             records_read: 1.0,
             offsets_read: 1.0,
             nulls: 0,
-            replaced: false,
+            replaced: None,
         }
     }
 
@@ -69,13 +75,22 @@ impl Ledger {
         });
     }
 
-    pub fn partitions(&self) -> u32 {
-        self.partitions.len() as u32
+    fn is_present(&self, lane: usize) -> bool {
+        self.lanes.all.get(lane).is_none_or(|lane| lane.is_present)
     }
 
-    /// Where reading goes on, in the partitions from `first` on.
-    pub fn position_from(&self, first: usize) -> Offsets {
-        (0..).zip(&self.partitions).skip(first).map(|(number, partition)| (number, partition.next)).collect()
+    fn present(&self) -> impl Iterator<Item = (usize, &Partition)> + Clone {
+        self.partitions.iter().enumerate().filter(|(lane, _)| self.is_present(*lane))
+    }
+
+    /// Where reading goes on in a lane, and its end at the start.
+    pub fn span(&self, lane: usize) -> (u64, u64) {
+        (self.partitions[lane].next, self.partitions[lane].bulk_end)
+    }
+
+    /// The offsets that a lane is known to have and that are in no block yet.
+    pub fn unread(&self, lane: usize) -> u64 {
+        self.partitions[lane].end.saturating_sub(self.partitions[lane].next)
     }
 
     fn density(&self) -> f64 {
@@ -122,7 +137,8 @@ impl Ledger {
     /// for `after`. So neither backpressure nor an outage makes a partition idle.
     pub fn is_idle(&self, partition: usize, after: Duration) -> bool {
         let Partition { next, end, moved, .. } = self.partitions[partition];
-        next == end && self.received.1.saturating_duration_since(moved) >= after
+        (next == end || !self.is_present(partition))
+            && self.received.1.saturating_duration_since(moved) >= after
     }
 
     pub fn is_bulk(&self, partition: usize, offset: u64) -> bool {
@@ -138,23 +154,23 @@ impl Ledger {
     }
 
     pub fn arrivals(&self) -> Arrivals {
-        let unread: u64 = self.partitions.iter().map(|it| it.end.saturating_sub(it.next)).sum();
-        let waiting_since =
-            self.partitions.iter().enumerate().filter_map(|(number, it)| self.available(number, it.next));
+        let unread: u64 = self.present().map(|(lane, _)| self.unread(lane)).sum();
+        let waiting_since = self.present().filter_map(|(lane, it)| self.available(lane, it.next));
         Arrivals {
             received: Some(self.received),
             backlog: (unread as f64 * self.density()).round() as u64,
             oldest: waiting_since.min(),
-            bulk: self.partitions.iter().any(|it| it.next < it.bulk_end),
+            bulk: self.present().any(|(_, it)| it.next < it.bulk_end),
             brokers: self.brokers,
-            partitions: self.partitions(),
+            partitions: self.present().count() as u32,
             busiest_partition: self.busiest_partition(),
         }
     }
 
     fn busiest_partition(&self) -> Option<PartitionShare> {
         let gains = self.partitions.iter().map(|partition| partition.gained);
-        let (number, most) = (0..).zip(gains.clone()).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (lane, most) = gains.clone().enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let number = self.lanes.all.get(lane).map_or(lane as u32, |lane| lane.partition.number as u32);
         (most >= 1.0).then(|| PartitionShare { number, share: most / gains.sum::<f64>() })
     }
 }

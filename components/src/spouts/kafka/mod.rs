@@ -3,8 +3,12 @@
 
 mod closing;
 mod consumer;
+mod cursors;
 mod inlet;
+mod lanes;
 mod ledger;
+mod message;
+mod metadata;
 mod reader;
 mod start;
 mod topic_id;
@@ -12,39 +16,60 @@ mod watcher;
 
 use std::collections::BTreeMap;
 
-use orientstream_spec::manifest::{Key, Placed, Size};
-use orientstream_spec::settings;
+use orientstream_spec::manifest::{Key, Named, Placed, Size};
+use orientstream_spec::{choice_setting, settings};
 
+use self::metadata::Part;
+use self::reader::{Reader, Source};
 use self::start::Start;
-use crate::formats::{Decoding, Dialect, InputFormat};
-use crate::kafka::{Brokers, Topic, TopicName};
+use crate::formats::{Decoding, Dialect, InputFormat, RegistrySetting};
+use crate::kafka::{Brokers, Cluster, TopicName, TopicPattern, Topics};
 use crate::plan::{Checkpoints, Site, Stage};
 use crate::registry::ComponentType;
 use crate::time::{EventTime, add_event_time};
 use crate::types::Fields;
 
-/// The next offset to read, by partition.
+/// The next offset to read, by lane.
 type Offsets = BTreeMap<u32, u64>;
 
+#[derive(Clone, Copy, Debug)]
+struct ValueFormat(InputFormat);
+
+choice_setting!(ValueFormat {
+    "json" => ValueFormat(InputFormat::Json),
+    "avro" => ValueFormat(InputFormat::Avro),
+    "lines" => ValueFormat(InputFormat::Lines),
+    "csv" => ValueFormat(InputFormat::Csv),
+    "tsv" => ValueFormat(InputFormat::Tsv),
+});
+
 settings! {
-    /// Reads the committed records of every partition of a Kafka topic.
+    /// Reads the committed records of every partition of Kafka topics.
     pub struct KafkaSpout {
         /// Where the cluster is.
         brokers: Brokers,
-        /// The topic, which must exist.
-        topic: TopicName,
+        /// The topics, which must exist.
+        topic: Option<Vec<TopicName>>,
+        /// In place of `topic`: every topic whose whole name matches, now or later.
+        topic_pattern: Option<Placed<TopicPattern>>,
         /// Where reading starts if there is no checkpoint. `group` goes on from the group's offsets, in a topology
         /// without state.
         start: Placed<Start> = "earliest",
+        /// Whether the input ends where the partitions ended when the run started.
+        stop_at_end: bool = "false",
         /// The consumer group that offsets are committed to. By default `orientstream.TOPOLOGY.SPOUT`.
         group: Option<Placed<String>>,
-        /// `json` reads an object from each record's value, `csv` and `tsv` a row with `fields` in order, and
-        /// `lines` gives the value as the field `line`.
-        format: Placed<InputFormat> = "json",
+        /// `json` and `avro` read an object from each record's value, `csv` and `tsv` a row with `fields` in order,
+        /// and `lines` gives the value as the field `line`.
+        format: Placed<ValueFormat> = "json",
+        /// The schema registry, for `avro`.
+        registry: Option<Placed<RegistrySetting>>,
         /// The fields to decode, and their types.
         fields: Option<Placed<Fields>>,
         /// A field that keeps the record's bytes.
         raw: Option<Placed<String>>,
+        /// Fields that hold what a record has besides its value.
+        metadata: Option<Named<Part>>,
         /// The field that says when each record happened, for windows and joins.
         event_time: Option<EventTime>,
         /// How much the client may read ahead, from 64KiB to 1GiB. By default 1/256 of the memory limit, between
@@ -57,17 +82,12 @@ settings! {
 
 impl ComponentType for KafkaSpout {
     fn shared_keys() -> Vec<Key> {
-        Dialect::record_keys()
+        [Cluster::keys(), Dialect::record_keys()].concat()
     }
 
     fn plan(self, site: &mut Site) -> Option<()> {
-        if self.format.value == InputFormat::Plt {
-            return site.refuse(
-                self.format.place,
-                "cannot read `plt`, which is a format of files",
-                "write `csv`",
-            );
-        }
+        let (cluster, topics) =
+            (Cluster::plan(self.brokers, site), Topics::plan(self.topic, self.topic_pattern, site));
         if self.start.value == Start::Group && site.options.checkpoints != Checkpoints::Stored {
             site.needs_stateless_topology(
                 self.start.place,
@@ -89,18 +109,30 @@ impl ComponentType for KafkaSpout {
                 "write from `64KiB` to `1GiB`",
             );
         }
-        let prefetch_bytes = self.prefetch.map(|size| size.value.0);
-        let mut decoding = Decoding::read(site, &self.format, self.fields.as_ref(), self.raw.as_ref())?;
-        decoding.check_format = self.check_format;
-        let (id, topic, judged) =
-            (site.component.id.value.clone(), Topic::new(self.brokers, self.topic), decoding.clone());
-        let facets = vec![("type", "kafka".to_owned()), ("topic", topic.name.clone())];
+        let format = Placed { value: self.format.value.0, place: self.format.place };
+        let registry =
+            RegistrySetting::plan(self.registry, format.value == InputFormat::Avro, format.place, site);
+        let metadata = self.metadata.map(|named| named.0).unwrap_or_default();
+        let beside = metadata.iter().map(|(name, part)| (name.clone(), part.data_type())).collect();
+        let mut decoding =
+            Decoding::read_beside(site, &format, self.fields.as_ref(), self.raw.as_ref(), beside)?;
+        (decoding.check_format, decoding.registry) = (self.check_format, registry?);
+        let source = Source {
+            cluster: cluster?,
+            topics: topics?,
+            start: self.start.value,
+            stops_at_end: self.stop_at_end,
+            prefetch_bytes: self.prefetch.map(|size| size.value.0),
+            parts: metadata.into_iter().map(|(_, part)| part).collect(),
+        };
+        let (id, judged) = (site.component.id.value.clone(), decoding.clone());
+        let facets = vec![("type", "kafka".to_owned()), source.topics.facet()];
         let suffix = site.optional_sink().map(|sink| format!(".{sink}")).unwrap_or_default();
         let reader = Stage::reader(move |opening| {
             let default_group = || format!("orientstream.{}.{id}", opening.context.topology);
             let group = self.group.map_or_else(default_group, |group| group.value) + &suffix;
-            let reader = reader::Reader::open(topic, group, self.start.value, prefetch_bytes, opening)?;
-            if reader.detail.has_read {
+            let reader = Reader::open(source, group, opening)?;
+            if reader.has_read {
                 judged.note_resumed();
             }
             Ok(reader)

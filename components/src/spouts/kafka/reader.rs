@@ -12,16 +12,19 @@ use parking_lot::Mutex;
 use rdkafka::Offset;
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::Offsets;
 use super::closing::Closing;
-use super::consumer::{Consumer, Event, Fetched};
+use super::consumer::Consumer;
+use super::cursors::{Cursor, Cursors};
 use super::inlet::KafkaInlet;
 use super::ledger::Ledger;
+use super::message::Fetched;
+use super::metadata::{Part, PartColumn};
 use super::start::{Detail, Start, Starting, gone, lost, replaced};
 use super::watcher::{self, Watcher};
-use crate::kafka::{Probe, Topic, buffer_bytes};
-use crate::places::{Origin, Places, origin_of, raw_block};
+use crate::kafka::{Cluster, Probe, Topics, buffer_bytes};
+use crate::places::{origin_of, raw_block};
 use crate::plan::Opening;
+use crate::shape::block_of;
 
 /// The longest that a request to stop goes unseen.
 const IDLE_WAIT: Duration = Duration::from_millis(100);
@@ -33,67 +36,66 @@ const MESSAGES_PER_CALL: usize = 512;
 /// A record's view and its place.
 const BYTES_PER_ROW: usize = 24;
 
+/// What the manifest says.
+pub struct Source {
+    pub cluster: Cluster,
+    pub topics: Topics,
+    pub start: Start,
+    pub stops_at_end: bool,
+    pub prefetch_bytes: Option<u64>,
+    pub parts: Arc<[Part]>,
+}
+
 pub struct Reader {
     fetched: Fetched,
-    cursors: Vec<Cursor>,
+    cursors: Cursors,
     inlet: Arc<KafkaInlet>,
     probe: Arc<Closing<Probe>>,
-    places: Places,
-    pub detail: Detail,
+    parts: Arc<[Part]>,
+    /// In any run.
+    pub has_read: bool,
+    /// The next block must carry a new [`Detail`].
+    has_news: bool,
     /// The rows of the last block, as a guess at the next.
     expected_rows: usize,
     last_warning: Option<RDKafkaErrorCode>,
     _watcher: Watcher,
 }
 
-/// How far one partition has been read.
-struct Cursor {
-    origin: Origin,
-    next: u64,
-    /// The `next` that the last block gave.
-    reported: Option<u64>,
-    /// The offsets of its first and last record in the block that is being gathered.
-    span: Option<(u64, u64)>,
-    /// Whether the last read gave records of it.
-    just_read: bool,
-}
-
-struct Block {
+struct Block<'a> {
     places: Vec<u64>,
     values: BinaryViewBuilder,
+    parts: Vec<PartColumn<'a>>,
     bytes: usize,
 }
 
-impl Block {
+impl Block<'_> {
     fn is_full(&self, cut: &Cut) -> bool {
         !self.places.is_empty() && (self.places.len() >= cut.max_records || self.bytes >= cut.max_bytes)
     }
 }
 
 impl Reader {
-    pub fn open(
-        topic: Topic,
-        group: String,
-        start: Start,
-        prefetch_bytes: Option<u64>,
-        opening: &Opening,
-    ) -> Result<Self, Failure> {
-        let context = opening.context;
-        let (probe, layout) = Probe::open(&topic, context)?;
+    pub fn open(source: Source, group: String, opening: &Opening) -> Result<Self, Failure> {
+        let (context, Source { cluster, topics, start, stops_at_end, prefetch_bytes, parts }) =
+            (opening.context, source);
+        let (probe, survey) = Probe::open(&cluster, &topics, context)?;
         let prefetch_bytes = prefetch_bytes.unwrap_or_else(|| buffer_bytes(context));
-        let consumer = Arc::new(Closing::new(Consumer::new(&topic, &group, prefetch_bytes)?));
-        let Starting { partitions, detail } = start.find(&probe, &consumer, layout.partitions, context)?;
-        let mut ledger = Ledger::new(layout.brokers, Instant::now());
-        partitions.into_iter().for_each(|(next, end)| ledger.add_partition(next, end));
+        let consumer = Arc::new(Closing::new(Consumer::new(&cluster, &group, prefetch_bytes)?));
+        let Starting { lanes, spans, has_read } = start.find(&probe, &consumer, &survey, context)?;
+        let mut ledger = Ledger::new(survey.brokers, Instant::now());
+        spans.into_iter().for_each(|(next, end)| ledger.add_partition(next, end));
+        ledger.lanes = Arc::new(lanes);
         let (probe, ledger) = (Arc::new(Closing::new(probe)), Arc::new(Mutex::new(ledger)));
         let mut reader = Self {
-            _watcher: Watcher::start(probe.clone(), detail.topic_id, ledger.clone(), context)?,
+            _watcher: Watcher::start(probe.clone(), ledger.clone(), stops_at_end, context)?,
             fetched: Fetched::new(consumer.clone()),
-            cursors: Vec::new(),
+            cursors: Cursors::new(opening.places.clone(), stops_at_end),
             inlet: Arc::new(KafkaInlet::new(consumer, ledger, group, context.clone())),
             probe,
-            places: opening.places.clone(),
-            detail,
+            parts,
+            has_read,
+            has_news: false,
             expected_rows: 0,
             last_warning: None,
         };
@@ -102,44 +104,51 @@ impl Reader {
     }
 
     fn assign_new_partitions(&mut self) -> Result<(), Failure> {
-        let (new, topic) = (self.inlet.ledger.lock().position_from(self.cursors.len()), &self.probe.topic);
-        if new.is_empty() {
-            return Ok(());
+        let Some(new) = self.cursors.follow(&self.inlet.ledger.lock()) else { return Ok(()) };
+        self.has_news = true;
+        let assigned = if new.is_empty() { Ok(()) } else { self.inlet.consumer.assign(&new) };
+        assigned.map_err(|error| Failure::new(format!("cannot read {}: {error}", self.name(None))))
+    }
+
+    /// The partition of a lane, or else all of the topics.
+    fn name(&self, lane: Option<usize>) -> String {
+        match lane.map(|lane| &self.cursors.lanes.all[lane].partition) {
+            Some(it) => format!("partition {} of {}", it.number, self.probe.cluster.topic(&it.topic)),
+            None => format!("{} at {}", self.probe.topics, self.probe.cluster.brokers()),
         }
-        self.inlet
-            .consumer
-            .assign(&new)
-            .map_err(|error| Failure::new(format!("cannot read {topic}: {error}")))?;
-        self.cursors.extend(new.into_iter().map(|(partition, next)| {
-            let origin = self.places.origin(format!("topic {}, partition {partition}, offset ", topic.name));
-            Cursor { origin, next, reported: None, span: None, just_read: false }
-        }));
-        Ok(())
+    }
+
+    fn detail(&self) -> Option<serde_json::Value> {
+        Detail::of(&self.probe.topics, &self.cursors.lanes, self.has_read)
     }
 
     /// Moves what the client has into `block`, until that is full.
     fn gather(&mut self, block: &mut Block, cut: &Cut) -> Result<(), Failure> {
         while !block.is_full(cut) && self.fetched.fill(MESSAGES_PER_CALL, Duration::ZERO) {
-            let error = self.fetched.take(|event| match event {
-                Event::Record { partition, offset, value } => {
-                    let cursor = &mut self.cursors[partition];
-                    cursor.next = offset + 1;
-                    cursor.span.get_or_insert((offset, offset)).1 = offset;
-                    block.places.push(cursor.origin.at(offset));
-                    block.values.append_option(value);
-                    block.bytes += BYTES_PER_ROW + value.map_or(0, <[u8]>::len);
-                    None
+            let error = self.fetched.take(|message| {
+                let (lane, offset, value) =
+                    (self.cursors.lane_of(message), message.offset(), message.value());
+                match (message.outcome(), lane.map(|lane| &mut self.cursors.all[lane])) {
+                    (Ok(()), Some(cursor)) if offset < cursor.limit => {
+                        cursor.next = offset + 1;
+                        cursor.span.get_or_insert((offset, offset)).1 = offset;
+                        block.places.push(cursor.origin.at(offset));
+                        block.values.append_option(value);
+                        block.bytes += BYTES_PER_ROW + value.map_or(0, <[u8]>::len);
+                        block.bytes += block.parts.iter_mut().map(|part| part.push(message)).sum::<usize>();
+                    }
+                    (Ok(()) | Err(RDKafkaErrorCode::PartitionEOF), Some(cursor)) => {
+                        cursor.next = offset.min(cursor.limit).max(cursor.next);
+                    }
+                    (outcome, _) => {
+                        let detail = String::from_utf8_lossy(value.unwrap_or_default()).into_owned();
+                        return Some((lane.filter(|_| !message.topic().is_empty()), outcome.err()?, detail));
+                    }
                 }
-                Event::End { partition, offset } => {
-                    self.cursors[partition].next = offset.max(self.cursors[partition].next);
-                    None
-                }
-                Event::Error { partition, code, detail } => {
-                    Some((partition, code, String::from_utf8_lossy(detail).into_owned()))
-                }
+                None
             });
-            if let Some((partition, code, detail)) = error {
-                self.judge(partition, code, &detail)?;
+            if let Some((lane, code, detail)) = error {
+                self.judge(lane, code, &detail)?;
             }
         }
         Ok(())
@@ -147,35 +156,43 @@ impl Reader {
 
     /// Fails for an error after which the client would skip records or never go on. It retries the rest.
     #[cold]
-    fn judge(&mut self, partition: i32, code: RDKafkaErrorCode, detail: &str) -> Result<(), Failure> {
+    fn judge(&mut self, lane: Option<usize>, code: RDKafkaErrorCode, detail: &str) -> Result<(), Failure> {
         use RDKafkaErrorCode::*;
-        let topic = &self.probe.topic;
-        match code {
-            AutoOffsetReset | OffsetOutOfRange | LogTruncation => Err(self.lost_offset(partition)),
-            TopicAuthorizationFailed => Err(Failure::lasting(format!(
-                "the cluster denies reading {topic}; ask its administrator to allow it"
+        let name = self.name(lane);
+        match (code, lane) {
+            (AutoOffsetReset | OffsetOutOfRange | LogTruncation, Some(lane)) => Err(self.lost_offset(lane)),
+            (TopicAuthorizationFailed, _) => Err(Failure::lasting(format!(
+                "the cluster denies reading {name}; ask its administrator to allow it"
             ))),
-            BadCompression | BadMessage | NotImplemented | MessageSizeTooLarge | Fatal => {
-                Err(Failure::new(format!("cannot read partition {partition} of {topic}: {detail}")))
-            }
+            (
+                AutoOffsetReset | BadCompression | BadMessage | NotImplemented | MessageSizeTooLarge | Fatal,
+                _,
+            ) => Err(Failure::new(format!("cannot read {name}: {detail}"))),
             // The client has not heard of a new partition yet, or the watcher reports the trouble.
-            UnknownPartition | UnknownTopicOrPartition | BrokerTransportFailure | AllBrokersDown => Ok(()),
+            (
+                UnknownPartition
+                | UnknownTopic
+                | UnknownTopicOrPartition
+                | BrokerTransportFailure
+                | AllBrokersDown,
+                _,
+            ) => Ok(()),
             _ => {
                 if self.last_warning.replace(code) != Some(code) {
                     self.inlet
                         .context
-                        .warn(&format!("trouble reading {topic}, which is being retried: {detail}"));
+                        .warn(&format!("trouble reading {name}, which is being retried: {detail}"));
                 }
                 Ok(())
             }
         }
     }
 
-    fn lost_offset(&self, partition: i32) -> Failure {
-        let next = self.cursors.get(partition as usize).map_or(0, |cursor| cursor.next);
-        let beginnings = self.probe.offsets(Offset::Beginning, self.cursors.len() as u32, watcher::TIMEOUT);
-        let beginning = beginnings.ok().and_then(|all| all.get(partition as usize).copied());
-        self.lost(&gone(&self.probe.topic, partition, next, beginning))
+    fn lost_offset(&self, lane: usize) -> Failure {
+        let (partition, next) = (&self.cursors.lanes.all[lane].partition, self.cursors.all[lane].next);
+        let beginning =
+            self.probe.offsets(Offset::Beginning, std::slice::from_ref(partition), watcher::TIMEOUT);
+        self.lost(&gone(&self.probe.cluster, partition, next, beginning.ok().and_then(|mut it| it.pop())))
     }
 
     fn lost(&self, trouble: &str) -> Failure {
@@ -187,7 +204,7 @@ impl Reader {
     fn availability(&self, (first_taken, last_taken): (Instant, Instant)) -> ((Instant, Instant), bool) {
         let ledger = self.inlet.ledger.lock();
         let (mut oldest, mut newest, mut bulk) = (first_taken, None, false);
-        for (partition, cursor) in self.cursors.iter().enumerate() {
+        for (partition, cursor) in self.cursors.all.iter().enumerate() {
             let Some((first, last)) = cursor.span else { continue };
             let available =
                 |offset| ledger.available(partition, offset).map_or(last_taken, |it| it.min(last_taken));
@@ -223,50 +240,47 @@ impl Reader {
 
 impl Spout for Reader {
     fn starting_position(&self) -> Position {
-        let offsets = (0..).zip(&self.cursors).map(|(partition, cursor)| (partition, cursor.next)).collect();
-        Position { offsets, detail: serde_json::to_value(self.detail).ok() }
+        let offsets = (0..).zip(&self.cursors.all).map(|(lane, cursor)| (lane, cursor.next)).collect();
+        Position { offsets, detail: self.detail() }
     }
 
     fn read(&mut self, cut: &Cut) -> Result<Read, Failure> {
-        if self.inlet.ledger.lock().replaced {
-            return Err(self.lost(&replaced(&self.probe.topic)));
+        if let Some(topic) = self.inlet.ledger.lock().replaced.take() {
+            return Err(self.lost(&replaced(&self.probe.cluster.topic(&topic))));
         }
         self.assign_new_partitions()?;
-        self.cursors.iter_mut().for_each(|cursor| cursor.just_read = false);
-        // The first block says where reading starts, so that it is committed even if nothing ever comes.
-        let starting = self.cursors.last().is_some_and(|cursor| cursor.reported.is_none());
-        if !starting && !self.fetched.fill(1, IDLE_WAIT) {
-            return Ok(Read::Nothing);
+        self.cursors.all.iter_mut().for_each(|cursor| cursor.just_read = false);
+        if !self.cursors.is_starting() {
+            if self.cursors.have_ended() {
+                return Ok(Read::End);
+            }
+            if !self.fetched.fill(1, IDLE_WAIT) {
+                return Ok(Read::Nothing);
+            }
         }
-        let rows = self.expected_rows.min(cut.max_records);
+        let (rows, parts) = (self.expected_rows.min(cut.max_records), self.parts.clone());
         let mut block = Block {
             places: Vec::with_capacity(rows),
             values: BinaryViewBuilder::with_capacity(rows),
+            parts: parts.iter().map(PartColumn::new).collect(),
             bytes: 0,
         };
         let available = self.fill(&mut block, cut)?;
-        let mut position = Offsets::new();
-        for (partition, cursor) in (0..).zip(&mut self.cursors) {
-            cursor.just_read = cursor.span.take().is_some();
-            if cursor.reported.replace(cursor.next) != Some(cursor.next) {
-                position.insert(partition, cursor.next);
-            }
-        }
+        let position = self.cursors.report();
         if position.is_empty() && block.places.is_empty() {
             return Ok(Read::Nothing);
         }
         let values = block.values.finish();
         self.expected_rows = block.places.len();
-        let are_first = !block.places.is_empty() && !std::mem::replace(&mut self.detail.has_read, true);
-        let detail = are_first.then(|| serde_json::to_value(self.detail).ok()).flatten();
+        self.has_news |= !block.places.is_empty() && !std::mem::replace(&mut self.has_read, true);
+        let detail = std::mem::take(&mut self.has_news).then(|| self.detail()).flatten();
         let mut ledger = self.inlet.ledger.lock();
         ledger.note_read(&position, block.places.len());
         ledger.nulls += values.null_count() as u64;
-        Ok(Read::Block(SourceBlock {
-            batch: raw_block(block.places, values),
-            available,
-            position: Position { offsets: position, detail },
-        }))
+        let (_, mut columns, rows) = raw_block(block.places, values).into_parts();
+        columns.extend(block.parts.into_iter().map(PartColumn::finish));
+        let position = Position { offsets: position, detail };
+        Ok(Read::Block(SourceBlock { batch: block_of(columns, rows), available, position }))
     }
 
     fn idle_partitions(&self, after: Duration) -> Option<Vec<(u64, bool)>> {
@@ -275,7 +289,7 @@ impl Spout for Reader {
             let idle = !cursor.just_read && ledger.is_idle(partition, after);
             (origin_of(cursor.origin.at(0)), idle)
         };
-        Some(self.cursors.iter().enumerate().map(state).collect())
+        Some(self.cursors.all.iter().enumerate().map(state).collect())
     }
 
     fn inlet(&self) -> Arc<dyn Inlet> {

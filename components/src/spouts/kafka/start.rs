@@ -1,36 +1,98 @@
 //! Where reading starts: at the checkpoint's offsets, and without one where `start` says.
 
+use std::collections::BTreeSet;
+
 use orientstream_runtime::{Context, Failure, Position};
-use orientstream_spec::choice_setting;
+use orientstream_spec::scalar_setting;
 use rdkafka::Offset;
 use serde::{Deserialize, Serialize};
 
 use super::consumer::Consumer;
-use super::topic_id::{TopicId, topic_id};
+use super::lanes::{Lanes, StoredLanes};
+use super::topic_id::{TopicId, topic_ids};
 use super::{Offsets, watcher};
-use crate::kafka::{OPEN_TIMEOUT, Probe, Topic};
+use crate::formats::{Notation, read_timestamp};
+use crate::kafka::{Cluster, OPEN_TIMEOUT, Partition, Probe, Survey, Topic, Topics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
     Earliest,
     Latest,
     Group,
+    /// Milliseconds since 1970.
+    Time(i64),
 }
 
-choice_setting!(Start { "earliest" => Start::Earliest, "latest" => Start::Latest, "group" => Start::Group });
+scalar_setting!(Start, "`earliest`, `latest`, `group`, or a time such as `2026-01-31T08:00:00Z`", |text| {
+    match text.trim().to_lowercase().as_bytes() {
+        b"earliest" => Some(Start::Earliest),
+        b"latest" => Some(Start::Latest),
+        b"group" => Some(Start::Group),
+        // A bare number could be meant as an offset.
+        [_, _, _, _, b'-', ..] => read_timestamp(text, &Notation::default())
+            .ok()
+            .map(|micros| Start::Time((micros.max(0) + 999) / 1000)),
+        _ => None,
+    }
+});
 
 /// What a position holds besides its offsets.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Detail {
-    pub topic_id: Option<TopicId>,
+    /// For a spout of one topic.
+    topic_id: Option<TopicId>,
     /// Whether any run has read a record.
+    has_read: bool,
+    /// For any other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lanes: Option<StoredLanes>,
+}
+
+impl Detail {
+    pub fn of(topics: &Topics, lanes: &Lanes, has_read: bool) -> Option<serde_json::Value> {
+        let topic_id = topics.single().and_then(|topic| lanes.ids.get(topic).copied());
+        let lanes = topics.single().is_none().then(|| lanes.stored());
+        serde_json::to_value(Self { topic_id, has_read, lanes }).ok()
+    }
+}
+
+#[derive(Default)]
+pub struct Starting {
+    pub lanes: Lanes,
+    /// For each lane, the first offset to read and its end now.
+    pub spans: Vec<(u64, u64)>,
     pub has_read: bool,
 }
 
-pub struct Starting {
-    /// For each partition, the first offset to read and its end now.
-    pub partitions: Vec<(u64, u64)>,
-    pub detail: Detail,
+impl Starting {
+    fn stored(Position { offsets, detail }: Position, topics: &Topics) -> Result<(Self, Offsets), Failure> {
+        let unreadable = |why: String| Failure::lasting(format!("its stored position cannot be read: {why}"));
+        let detail = detail.map_or(Ok(Detail::default()), serde_json::from_value);
+        let detail = detail.map_err(|error| unreadable(error.to_string()))?;
+        let mut lanes = Lanes::default();
+        match (topics.single(), detail.lanes) {
+            (Some(topic), _) => {
+                lanes.grow(topic, offsets.last_key_value().map_or(0, |(last, _)| last + 1));
+                lanes.ids.extend(detail.topic_id.map(|id| (topic.to_owned(), id)));
+            }
+            (None, Some(stored)) if stored.version == StoredLanes::VERSION => lanes = Lanes::restored(stored),
+            (None, _) => return Err(unreadable("a later release wrote it; upgrade OrientStream".to_owned())),
+        }
+        Ok((Self { lanes, spans: Vec::new(), has_read: detail.has_read }, offsets))
+    }
+
+    /// Adds the lanes that are new, and returns the topics that are not those of the checkpoint.
+    fn follow(&mut self, probe: &Probe, survey: &Survey, stored: &Offsets) -> BTreeSet<String> {
+        let ids = topic_ids(probe, survey, watcher::TIMEOUT);
+        let mut replaced = BTreeSet::from_iter(self.lanes.follow(survey, ids));
+        for (number, lane) in (0..).zip(&self.lanes.all) {
+            let was_read = stored.get(&number).is_some_and(|next| *next > 0);
+            if was_read && !lane.is_present && survey.partitions.contains_key(&*lane.partition.topic) {
+                replaced.insert(lane.partition.topic.to_string());
+            }
+        }
+        replaced
+    }
 }
 
 impl Start {
@@ -38,15 +100,12 @@ impl Start {
         self,
         probe: &Probe,
         consumer: &Consumer,
-        partitions: u32,
+        survey: &Survey,
         context: &Context,
     ) -> Result<Starting, Failure> {
-        let edge = |edge| probe.insist(context, || probe.offsets(edge, partitions, OPEN_TIMEOUT));
-        let (beginnings, ends) = (edge(Offset::Beginning)?, edge(Offset::End)?);
-        let mut detail = Detail { topic_id: topic_id(probe, watcher::TIMEOUT), has_read: false };
-        let (topic, keeping) = (&probe.topic, context.keeping.as_ref());
+        let keeping = context.keeping.as_ref();
         let may_drop = keeping.is_some_and(|keeping| keeping.may_drop);
-        let resumed = keeping.and_then(|keeping| keeping.take_resumed()).map(|resumed| resumed.position);
+        let resumed = keeping.and_then(|keeping| keeping.take_resumed());
         let is_resumed = resumed.is_some();
         let give_up = |trouble: String| {
             if !may_drop {
@@ -55,47 +114,52 @@ impl Start {
             context.warn(&format!("{trouble}; `--drop-state` says to go on from the earliest record there"));
             Ok(())
         };
-        let mut starts = match (resumed, self) {
-            (Some(Position { offsets, detail: stored }), _) => {
-                let stored: Detail =
-                    stored.map_or(Ok(Detail::default()), serde_json::from_value).map_err(|error| {
-                        Failure::lasting(format!("its stored position cannot be read: {error}"))
-                    })?;
-                let has_other_id = stored.topic_id.zip(detail.topic_id).is_some_and(|(old, new)| old != new);
-                if has_other_id || offsets.keys().any(|partition| *partition >= partitions) {
-                    give_up(replaced(topic))?;
-                    beginnings.clone()
-                } else {
-                    detail = Detail { topic_id: detail.topic_id.or(stored.topic_id), ..stored };
-                    // All that a partition has had since it was added is still to be read.
-                    filled(&offsets, &vec![0; partitions as usize])
-                }
-            }
-            (None, Start::Earliest) => beginnings.clone(),
-            (None, Start::Latest) => ends.clone(),
-            (None, Start::Group) => {
-                filled(&probe.insist(context, || consumer.committed(partitions))?, &beginnings)
+        let resumed = resumed.map(|resumed| Starting::stored(resumed.position, &probe.topics));
+        let (mut starting, stored) = resumed.transpose()?.unwrap_or_default();
+        let mut known: BTreeSet<_> =
+            starting.lanes.all.iter().map(|it| it.partition.topic.to_string()).collect();
+        let others = starting.follow(probe, survey, &stored);
+        if starting.lanes.all.is_empty() {
+            return Err(probe.found_nothing());
+        }
+        for topic in &others {
+            give_up(replaced(&probe.cluster.topic(topic)))?;
+            known.remove(topic);
+        }
+        // All that a partition has had since it was added to a known topic is still to be read.
+        let stored = |number: usize| {
+            let is_known = known.contains(&*starting.lanes.all[number].partition.topic);
+            is_known.then(|| stored.get(&(number as u32)).copied().unwrap_or(0))
+        };
+        let (numbers, partitions) = starting.lanes.present();
+        let edge = |edge| probe.insist(context, || probe.offsets(edge, &partitions, OPEN_TIMEOUT));
+        let (beginnings, ends) = (edge(Offset::Beginning)?, edge(Offset::End)?);
+        let (chosen, defaults) = match self {
+            _ if is_resumed => (numbers.iter().map(|number| stored(*number)).collect(), &beginnings),
+            Start::Earliest => (vec![None; numbers.len()], &beginnings),
+            Start::Latest => (vec![None; numbers.len()], &ends),
+            Start::Group => (probe.insist(context, || consumer.committed(&partitions))?, &beginnings),
+            Start::Time(time) => {
+                let ask = || probe.offsets_at(Offset::Offset(time), &partitions, OPEN_TIMEOUT);
+                (probe.insist(context, ask)?, &ends)
             }
         };
-        let mut losses = Vec::new();
-        for (partition, (next, (&beginning, &end))) in
-            (0..).zip(starts.iter_mut().zip(beginnings.iter().zip(&ends)))
-        {
+        let absent = (0..starting.lanes.all.len()).map(|number| stored(number).unwrap_or(0));
+        let (mut spans, mut losses) = (Vec::from_iter(absent.map(|next| (next, next))), Vec::new());
+        for (at, number) in numbers.into_iter().enumerate() {
+            let (mut next, beginning, end) = (chosen[at].unwrap_or(defaults[at]), beginnings[at], ends[at]);
             // An end may lag for a moment, so only a fetch can prove that an offset lies beyond it.
-            if *next < beginning || *next > end && may_drop {
-                losses.push(gone(topic, partition, *next, Some(beginning)));
-                *next = beginning;
+            if next < beginning || next > end && may_drop {
+                losses.push(gone(&probe.cluster, &partitions[at], next, Some(beginning)));
+                next = beginning;
             }
+            spans[number] = (next, end);
         }
         if !losses.is_empty() {
             give_up(losses.join("\n  "))?;
         }
-        Ok(Starting { partitions: starts.into_iter().zip(ends).collect(), detail })
+        Ok(Starting { spans, ..starting })
     }
-}
-
-fn filled(offsets: &Offsets, defaults: &[u64]) -> Vec<u64> {
-    (0..).zip(defaults).map(|(partition, default)| *offsets.get(&partition).unwrap_or(default)).collect()
 }
 
 pub fn replaced(topic: &Topic) -> String {
@@ -104,7 +168,7 @@ pub fn replaced(topic: &Topic) -> String {
     )
 }
 
-pub fn gone(topic: &Topic, partition: i32, next: u64, beginning: Option<u64>) -> String {
+pub fn gone(cluster: &Cluster, partition: &Partition, next: u64, beginning: Option<u64>) -> String {
     let why = match beginning.filter(|beginning| *beginning > next) {
         Some(beginning) => {
             format!(
@@ -114,7 +178,8 @@ pub fn gone(topic: &Topic, partition: i32, next: u64, beginning: Option<u64>) ->
         }
         None => "the partition was truncated or created anew".to_owned(),
     };
-    format!("offset {next} is gone from partition {partition} of {topic}: {why}")
+    let (number, topic) = (partition.number, cluster.topic(&partition.topic));
+    format!("offset {next} is gone from partition {number} of {topic}: {why}")
 }
 
 /// Reading cannot go on where it should. `is_stored` says whether a checkpoint holds that place.

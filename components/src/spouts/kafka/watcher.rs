@@ -1,5 +1,6 @@
-//! A thread that follows the topic's ends and partitions on a timer, however far behind the reader is.
+//! A thread that follows the topics' ends and partitions on a timer, however far behind the reader is.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -10,10 +11,11 @@ use rdkafka::Offset;
 use rdkafka::error::KafkaResult;
 
 use super::closing::Closing;
+use super::lanes::Lanes;
 use super::ledger::Ledger;
-use super::topic_id::{TopicId, topic_id};
+use super::topic_id::topic_ids;
 use crate::alarm::{Alarm, Wait};
-use crate::kafka::Probe;
+use crate::kafka::{Probe, Topics};
 
 const BUSY_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_PERIOD: Duration = Duration::from_millis(500);
@@ -30,14 +32,13 @@ pub struct Watcher {
 impl Watcher {
     pub fn start(
         probe: Arc<Closing<Probe>>,
-        id: Option<TopicId>,
         ledger: Arc<Mutex<Ledger>>,
+        stops_at_end: bool,
         context: &Context,
     ) -> Result<Self, Failure> {
-        let (stop, alarm) = (Stop::default(), Alarm::new(context, probe.topic.cluster()));
-        let watching = stop.clone();
-        let thread = thread::Builder::new().name("kafka-ends".to_owned());
-        let thread = thread.spawn(move || watch(&probe, id, &ledger, &alarm, &watching));
+        let stop = Stop::default();
+        let watch = Watch { probe, ledger, stops_at_end, context: context.clone(), stop: stop.clone() };
+        let thread = thread::Builder::new().name("kafka-ends".to_owned()).spawn(move || watch.run());
         let thread = thread.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
         Ok(Self { stop, thread: Some(thread) })
     }
@@ -50,52 +51,93 @@ impl Drop for Watcher {
     }
 }
 
-fn watch(probe: &Probe, id: Option<TopicId>, ledger: &Mutex<Ledger>, alarm: &Alarm, stop: &Stop) {
-    let started = Instant::now();
-    let (mut moved, mut answered, mut laid_out) = (started, started, started);
-    let mut outage: Option<Wait> = None;
-    while stop.sleep(if moved.elapsed() < IDLE_AFTER { BUSY_PERIOD } else { IDLE_PERIOD }) {
-        let mut layout = Ok(());
-        if laid_out.elapsed() >= LAYOUT_PERIOD {
-            probe.complaint();
-            layout = follow_layout(probe, id, ledger);
-            laid_out = Instant::now();
-        }
-        let partitions = ledger.lock().partitions();
-        match layout.and_then(|()| probe.offsets(Offset::End, partitions, TIMEOUT)) {
-            Ok(ends) => {
-                answered = Instant::now();
-                if ledger.lock().note_ends(&ends, answered) {
-                    moved = answered;
-                }
-                if let Some(outage) = outage.take() {
-                    outage.over();
-                }
-            }
-            // A change of leader fails a question or two, and is no outage.
-            Err(_) if answered.elapsed() < TIMEOUT => {}
-            Err(error) => {
-                let trouble =
-                    format!("does not answer for topic `{}`: {}", probe.topic.name, probe.explain(&error));
-                outage.get_or_insert_with(|| alarm.wait(answered)).raise(&trouble);
-            }
-        }
-    }
+struct Watch {
+    probe: Arc<Closing<Probe>>,
+    ledger: Arc<Mutex<Ledger>>,
+    /// Nothing that comes after the start counts.
+    stops_at_end: bool,
+    context: Context,
+    stop: Stop,
 }
 
-/// Enters new partitions in the ledger, where the reader finds them.
-fn follow_layout(probe: &Probe, id: Option<TopicId>, ledger: &Mutex<Ledger>) -> KafkaResult<()> {
-    let layout = probe.layout(TIMEOUT)?;
-    if id.is_some() && topic_id(probe, TIMEOUT).is_some_and(|now| Some(now) != id) {
-        ledger.lock().replaced = true;
-        return Ok(());
+impl Watch {
+    fn run(&self) {
+        let (started, alarm) = (Instant::now(), Alarm::new(&self.context, self.probe.cluster.to_string()));
+        let (mut moved, mut answered, mut laid_out) = (started, started, started);
+        let mut outage: Option<Wait> = None;
+        while self.stop.sleep(if moved.elapsed() < IDLE_AFTER { BUSY_PERIOD } else { IDLE_PERIOD }) {
+            let mut ends = (laid_out.elapsed() < LAYOUT_PERIOD).then(|| self.ends());
+            // A pattern's topic may be deleted at any time, which is no outage.
+            let may_be_gone = matches!((&ends, &self.probe.topics), (Some(Err(_)), Topics::Matching(_)));
+            if ends.is_none() || may_be_gone {
+                self.probe.complaint();
+                ends = self.follow_layout().err().map(Err);
+                laid_out = Instant::now();
+            }
+            match ends.unwrap_or_else(|| self.ends()) {
+                Ok(ends) => {
+                    answered = Instant::now();
+                    if self.ledger.lock().note_ends(&ends, answered) {
+                        moved = answered;
+                    }
+                    if let Some(outage) = outage.take() {
+                        outage.over();
+                    }
+                }
+                // A change of leader fails a question or two, and is no outage.
+                Err(_) if answered.elapsed() < TIMEOUT => {}
+                Err(error) => {
+                    let trouble =
+                        format!("does not answer for {}: {}", self.probe.topics, self.probe.explain(&error));
+                    outage.get_or_insert_with(|| alarm.wait(answered)).raise(&trouble);
+                }
+            }
+        }
     }
-    let known = ledger.lock().partitions();
-    if layout.partitions > known {
-        let starts = probe.offsets(Offset::Beginning, layout.partitions, TIMEOUT)?;
-        let mut ledger = ledger.lock();
-        starts[known as usize..].iter().for_each(|start| ledger.add_partition(*start, *start));
+
+    /// By lane, with 0 where there is nothing to note.
+    fn ends(&self) -> KafkaResult<Vec<u64>> {
+        let lanes = self.ledger.lock().lanes.clone();
+        let ((numbers, partitions), mut ends) = (lanes.present(), vec![0; lanes.all.len()]);
+        let found = numbers.into_iter().zip(self.probe.offsets(Offset::End, &partitions, TIMEOUT)?);
+        found.filter(|_| !self.stops_at_end).for_each(|(lane, end)| ends[lane] = end);
+        Ok(ends)
     }
-    ledger.lock().brokers = layout.brokers;
-    Ok(())
+
+    /// Enters new and deleted partitions in the ledger, where the reader finds them.
+    fn follow_layout(&self) -> KafkaResult<()> {
+        let (survey, known) = (self.probe.survey(TIMEOUT)?, self.ledger.lock().lanes.clone());
+        let mut lanes = Lanes::clone(&known);
+        if let Some(topic) = lanes.follow(&survey, topic_ids(&self.probe, &survey, TIMEOUT)).pop() {
+            self.ledger.lock().replaced = Some(topic);
+            return Ok(());
+        }
+        if self.stops_at_end {
+            lanes.all.truncate(known.all.len());
+        }
+        let new: Vec<_> = lanes.all[known.all.len()..].iter().map(|lane| lane.partition.clone()).collect();
+        let starts = self.probe.offsets(Offset::Beginning, &new, TIMEOUT)?;
+        self.warn_of_deleted(&known, &lanes);
+        let mut ledger = self.ledger.lock();
+        starts.into_iter().for_each(|start| ledger.add_partition(start, start));
+        ledger.brokers = survey.brokers;
+        if lanes != *known {
+            ledger.lanes = Arc::new(lanes);
+        }
+        Ok(())
+    }
+
+    fn warn_of_deleted(&self, before: &Lanes, now: &Lanes) {
+        let mut unread = BTreeMap::new();
+        for (lane, (before, now)) in before.all.iter().zip(&now.all).enumerate() {
+            if before.is_present && !now.is_present {
+                *unread.entry(&*now.partition.topic).or_insert(0) += self.ledger.lock().unread(lane);
+            }
+        }
+        for (topic, offsets) in unread {
+            let topic = self.probe.cluster.topic(topic);
+            self.context
+                .warn(&format!("{topic} has been deleted, with {offsets} offsets known to be unread"));
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Repeats a request to the cluster for as long as an outage lasts.
+//! Repeats a request to an outside service for as long as an outage lasts.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,6 @@ use orientstream_runtime::{Context, Failure, Stop};
 
 use crate::alarm::{Alarm, LONG_WAIT, Wait};
 use crate::awaited::Awaited;
-use crate::kafka::Topic;
 
 const PAUSE: Duration = Duration::from_millis(20);
 
@@ -19,23 +18,24 @@ pub enum Setback {
 pub struct Patience {
     pub alarm: Alarm,
     pub abort: Stop,
-    cluster: String,
+    pub service: String,
 }
 
 impl Patience {
-    pub fn new(topic: &Topic, context: &Context) -> Self {
+    /// `service` is such as "Kafka at localhost:9092".
+    pub fn new(service: String, context: &Context) -> Self {
         // A committer lies in `keeping`, and must not keep itself alive.
-        let alarm = Alarm::new(&Context { keeping: None, ..context.clone() }, topic.cluster());
-        Self { alarm, abort: context.abort.clone(), cluster: topic.cluster() }
+        let alarm = Alarm::new(&Context { keeping: None, ..context.clone() }, service.clone());
+        Self { alarm, abort: context.abort.clone(), service }
     }
 
-    /// `trouble` follows the cluster's name.
+    /// `trouble` follows the service's name.
     pub fn retry<T>(
         &self,
         trouble: &str,
         mut attempt: impl FnMut() -> Result<T, Setback>,
     ) -> Result<T, Failure> {
-        let (began, _awaited) = (Instant::now(), Awaited::new(self.cluster.clone()));
+        let (began, _awaited) = (Instant::now(), Awaited::new(self.service.clone()));
         let mut outage: Option<Wait> = None;
         loop {
             let why = match attempt() {
@@ -50,7 +50,7 @@ impl Patience {
                 outage.get_or_insert_with(|| self.alarm.wait(began)).raise(&format!("{trouble}: {why}"));
             }
             if !self.abort.sleep(if outage.is_some() { 10 * PAUSE } else { PAUSE }) {
-                return Err(Failure::new(format!("gave up, as {} {trouble}: {why}", self.cluster)));
+                return Err(Failure::new(format!("gave up, as {} {trouble}: {why}", self.service)));
             }
         }
     }

@@ -11,6 +11,7 @@ use orientstream_spec::manifest::{Node, Place, Problems, Setting};
 
 use crate::brakes::{AnswerArguments, HoldArguments, RecommendationsArguments};
 use crate::demo::Part;
+use crate::flux::FluxArguments;
 use crate::generate::GenerateArguments;
 use crate::offline::{
     EvaluateArguments, ModelsCommand, PredictArguments, SamplesCommand, StoreArguments, TrainArguments,
@@ -40,6 +41,8 @@ pub enum Command {
     Validate(ManifestArguments),
     /// Show a manifest's operators, groupings and fields
     Explain(ManifestArguments),
+    /// Turn a Storm Flux file into a manifest, and mark what needs a replacement
+    ImportFlux(FluxArguments),
     /// Take, list or delete named copies of a topology's state
     #[command(subcommand)]
     Savepoint(SavepointCommand),

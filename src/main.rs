@@ -6,6 +6,7 @@ mod cli;
 mod decisions;
 mod demo;
 mod exit;
+mod flux;
 mod generate;
 mod lessons;
 mod log;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments, json),
         Command::Validate(manifest) => check::validate(&manifest, json),
         Command::Explain(manifest) => check::explain(&manifest, json),
+        Command::ImportFlux(arguments) => flux::import(&arguments, json),
         Command::Savepoint(command) => savepoint::savepoint(&command, json),
         Command::Recommendations(arguments) => brakes::recommendations(&arguments, json),
         Command::Approve(answer) => brakes::give(Order::Approve(answer.id), &answer.store, json),

@@ -11,6 +11,7 @@ mod lookup;
 mod overload;
 mod plain_loops;
 mod prediction;
+mod python;
 mod redeploy;
 mod soak;
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest")]
@@ -34,6 +35,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("log-counts", cpu_time::log_counts),
     ("workloads", workloads::run),
     ("sliding", workloads::sliding),
+    ("python", python::run),
     ("redeploy", redeploy::run),
     ("checkpoints", checkpoints::throughput),
     ("restart", checkpoints::restart),

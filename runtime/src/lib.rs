@@ -2,6 +2,7 @@
 
 mod bolt;
 mod checkpoint;
+mod children;
 mod commit;
 mod context;
 mod engine;
@@ -18,6 +19,7 @@ mod topology;
 
 pub use bolt::{Bolt, Ending, GroupState};
 pub use checkpoint::{Resume, Savepoint, StateLocation, StateStore};
+pub use children::ChildMeter;
 pub use commit::{CheckpointId, Committer, Decider, Keeping, OpenDecider, OpenedDecider, Resumed, Visible};
 pub use context::{Context, Notify, Stall, Stalls, Stop};
 pub use failure::Failure;

@@ -1,6 +1,6 @@
 //! What a bolt produces during one call.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 
@@ -20,6 +20,8 @@ pub struct Output {
     pub(crate) dead_letters: u64,
     pub(crate) retries: u64,
     pub(crate) late_records: u64,
+    pub(crate) child_cpu_seconds: f64,
+    pub(crate) idle: Duration,
     pub(crate) event_time: i64,
     pub(crate) watermark: Option<Watermark>,
     pub(crate) wake_at: Option<Instant>,
@@ -52,6 +54,16 @@ impl Output {
     /// Counts an attempt that an outside service failed.
     pub fn count_retry(&mut self) {
         self.retries += 1;
+    }
+
+    /// Counts CPU time that a child process has used for this executor.
+    pub fn count_child_cpu(&mut self, seconds: f64) {
+        self.child_cpu_seconds += seconds;
+    }
+
+    /// Counts a wait within this call that more records would not make longer, and so is no part of their cost.
+    pub fn count_idle(&mut self, waited: Duration) {
+        self.idle += waited;
     }
 
     /// Counts records that came after their results were final.

@@ -6,6 +6,7 @@ pub mod chaos;
 pub mod duckdb;
 mod flags;
 pub mod kafka;
+pub mod lint;
 pub mod moto;
 pub mod postgres;
 pub mod process;

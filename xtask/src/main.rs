@@ -4,12 +4,13 @@ use std::process::ExitCode;
 
 use xtask::chaos::Chaos;
 use xtask::kafka::{self, Broker, Distribution};
-use xtask::{Result, cargo, duckdb, moto, process, system};
+use xtask::{Result, cargo, duckdb, lint, moto, process, system};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER…]                       lint, then run every test against a Kafka broker of its own
+  lint-python                          run only ruff and mypy
   chaos [--faults N] [--seed S]        check three Kafka jobs' results under 200 faults, or N
   bench [NAME…] [--scale F]            run the benchmarks, or those named
   kafka                                leave a broker running on 127.0.0.1:9092
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
             Ok(())
         }
         ["test", filters @ ..] => test(filters),
+        ["lint-python"] => lint::python(),
         ["chaos", rest @ ..] => match Chaos::parse(rest) {
             Ok(chaos) => chaos.run(),
             Err(error) => return misused(&error.to_string()),
@@ -62,6 +64,7 @@ fn test(filters: &[&str]) -> Result<()> {
     let duckdb = duckdb::fetch()?;
     let moto = moto::fetch()?;
     process::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
+    lint::python()?;
     process::run(&mut cargo::command(&["clippy", "--all-targets", "--", "-D", "warnings"]))?;
     process::run(&mut cargo::command(&["test", "--no-run"]))?;
     let broker = Broker::start_temporary(&distribution)?;

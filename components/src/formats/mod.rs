@@ -31,7 +31,7 @@ pub use dialect::Dialect;
 pub use encode::{Encoder, OutputFormat, Row};
 pub use header::{DELIMITERS, Found, announced_delimiter, essence, find_layout};
 pub use json_reader::JsonReader;
-pub use json_writer::JsonWriter;
+pub use json_writer::{JsonWriter, value_writer};
 pub use layout::{Layout, Layouts};
 pub use notation::{DecimalMark, Notation};
 pub use numbers::read as read_number;

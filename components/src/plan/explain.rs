@@ -4,7 +4,7 @@ use std::fmt;
 
 use orientstream_runtime::{Plan, Route};
 use orientstream_spec::ibloc::Budget;
-use orientstream_spec::manifest::{Manifest, Section};
+use orientstream_spec::manifest::{Manifest, Problem, Section};
 use orientstream_spec::units::{show_rate, show_seconds};
 use orientstream_spec::{Bounds, OptionalMode, Slo};
 use serde::Serialize;
@@ -25,6 +25,8 @@ pub struct Explanation {
     operators: Vec<Operator>,
     /// The primary query and then the optional ones, if there are any.
     regions: Vec<Region>,
+    /// What the user should know, although the manifest is valid.
+    pub warnings: Vec<Problem>,
 }
 
 #[derive(Debug, Serialize)]
@@ -99,7 +101,8 @@ impl Explanation {
         };
         let operators = graph.stages.iter().zip(graph.wanted()).map(operator).collect();
         let (name, slo) = (manifest.secrets.mask(&manifest.name), manifest.policy.slo());
-        Self { name, slo, checkpoint_interval_seconds: 0.0, operators, regions: Vec::new() }
+        let warnings = graph.warnings.all().to_vec();
+        Self { name, slo, checkpoint_interval_seconds: 0.0, operators, regions: Vec::new(), warnings }
     }
 
     pub(super) fn note_region(&mut self, optional: Option<OptionalMode>, graph: &Graph) {

@@ -30,6 +30,8 @@ pub struct Graph {
     pub files: Files,
     pub(super) guarantees: Guarantees,
     pub problems_if_stateful: Problems,
+    /// What the user should know of a manifest that is valid.
+    pub warnings: Problems,
     pub threads: u32,
     pub key_groups: u32,
     pub(super) region: Region,

@@ -47,6 +47,21 @@ impl Site<'_> {
         None
     }
 
+    /// Notes something that does not keep the topology from running. `message` follows the component's title.
+    pub fn warn(&mut self, place: Place, message: &str, fix: &str) {
+        self.graph.warnings.add(place, format!("{} {message}", self.component.title()), fix);
+    }
+
+    /// Every component that starts a program must ask this first.
+    pub fn starts_program(&mut self, place: Place) -> Option<()> {
+        if !self.options.forbid_programs {
+            return Some(());
+        }
+        let fix =
+            "use built-in components, or run it where programs are allowed, such as with `orientstream run`";
+        self.refuse(place, "starts a program, which is not allowed here", fix)
+    }
+
     /// Reports SQL that DataFusion cannot plan.
     pub fn refuse_sql(&mut self, place: Place, error: &DataFusionError) {
         let message = format!("has SQL that cannot be used: {}", describe_error(error));
@@ -169,14 +184,14 @@ impl Site<'_> {
         self.refuse(self.component.id.place, message, "put it before the aggregate")
     }
 
-    /// Whether all records of `inputs` come from the same spout, through no stage with state.
+    /// Whether all records of `inputs` come from the same spout, through no stage that has state or loses their places.
     pub fn follows_one_spout(&self, inputs: &Inputs) -> bool {
         let mut upstream = vec![false; self.graph.stages.len()];
         inputs.streams.iter().for_each(|stream| upstream[stream.stage] = true);
         let mut readers = 0;
         for (index, Planned { stage, .. }) in self.graph.stages.iter().enumerate().rev() {
             if upstream[index] {
-                if stage.stateful {
+                if stage.stateful || stage.loses_places {
                     return false;
                 }
                 readers += usize::from(stage.feeds.is_empty());
@@ -190,17 +205,30 @@ impl Site<'_> {
         self.component.common.parallelism.as_ref().map_or(Parallelism::TUNED, |written| written.value)
     }
 
+    fn executor_limit(&self, routes: &[Route]) -> u32 {
+        let by_key = routes.iter().any(|route| matches!(route, Route::Fields(_)));
+        if by_key { self.graph.key_groups } else { u32::MAX }
+    }
+
+    /// The executors that a stage of this component gets, if its inputs have `routes`.
+    pub fn bounds(&self, scaling: Scaling, routes: &[Route]) -> Bounds {
+        let up_to = |executors: u32| self.parallelism().bounds(executors.min(self.executor_limit(routes)));
+        match scaling {
+            _ if !routes.is_empty() && routes.iter().all(|route| *route == Route::Global) => {
+                Bounds::pinned(1)
+            }
+            Scaling::Single => Bounds::pinned(1),
+            Scaling::AsStarted => Bounds::pinned(up_to(1).start),
+            Scaling::Threads => up_to(self.graph.threads),
+            Scaling::ThreadsOr(executors) => up_to(self.graph.threads.max(executors)),
+            Scaling::UpTo(executors) => up_to(executors),
+        }
+    }
+
     /// Adds a stage and returns its main stream. The last stage added gives the component's main stream.
     pub fn add(&mut self, mut stage: Stage) -> Stream {
-        let by_key = stage.feeds.iter().any(|feed| matches!(feed.route, Route::Fields(_)));
-        let global = !stage.feeds.is_empty() && stage.feeds.iter().all(|feed| feed.route == Route::Global);
-        let most = if by_key { self.graph.key_groups } else { u32::MAX };
-        let bounds = match stage.scaling {
-            _ if global => Bounds::pinned(1),
-            Scaling::Single => Bounds::pinned(1),
-            Scaling::Threads => self.parallelism().bounds(self.graph.threads.min(most)),
-            Scaling::UpTo(executors) => self.parallelism().bounds(executors.min(most)),
-        };
+        let routes: Vec<Route> = stage.feeds.iter().map(|feed| feed.route.clone()).collect();
+        let (bounds, most) = (self.bounds(stage.scaling, &routes), self.executor_limit(&routes));
         if let Some(written) = self.component.common.parallelism.as_ref().filter(|_| bounds.max > most) {
             let message = format!("may have {} executors, but its keys fall into {most} groups", bounds.max);
             self.refuse::<()>(written.place, &message, "lower its parallelism, or raise `key_groups`");

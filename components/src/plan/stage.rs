@@ -74,6 +74,10 @@ pub enum Scaling {
     /// One for each thread.
     Threads,
     UpTo(u32),
+    /// One for each thread, or this many if that is more.
+    ThreadsOr(u32),
+    /// Always as many as it starts with, whatever bounds the manifest gives.
+    AsStarted,
     /// Exactly one, whatever the manifest says.
     Single,
 }
@@ -86,6 +90,7 @@ pub struct Stage {
     pub(super) outlets: Vec<Outlet>,
     pub(super) can_fail: bool,
     pub(super) stateful: bool,
+    pub(super) loses_places: bool,
     pub(super) facets: Option<Facets>,
     pub(super) work: Work,
     pub traits: Traits,
@@ -103,6 +108,7 @@ impl Stage {
             outlets,
             can_fail: false,
             stateful: false,
+            loses_places: false,
             facets: None,
             work,
             traits,
@@ -205,6 +211,12 @@ impl Stage {
     /// Says that it keeps state by key group, and so needs its blocks in order.
     pub fn stateful(mut self) -> Self {
         (self.stateful, self.traits.ordered) = (true, true);
+        self
+    }
+
+    /// Says that it cannot tell which input row each of its rows comes from.
+    pub fn losing_places(mut self) -> Self {
+        self.loses_places = true;
         self
     }
 

@@ -8,6 +8,7 @@ use orientstream_spec::{CheckpointSample, ExecutorSample, OperatorSample, Role, 
 use super::State;
 use super::latency::Latencies;
 use super::node::Node;
+use crate::children::{self, Totals};
 use crate::system::{ProcessGauge, peak_memory_bytes, process_cpu_seconds};
 use crate::{Arrivals, Inlet, Outcome};
 
@@ -29,12 +30,13 @@ pub struct Readings {
     now: Instant,
     arrivals: Vec<Arrivals>,
     memory_bytes: u64,
+    children: Totals,
     network_rate: f64,
 }
 
 impl Sampler {
     pub fn new(inlets: Vec<Arc<dyn Inlet>>, started: Instant) -> Self {
-        let cpu_seconds = process_cpu_seconds();
+        let cpu_seconds = process_cpu_seconds() + children::totals().cpu_seconds;
         let so_far = |inlet: &Arc<dyn Inlet>| inlet.arrivals(started).received.unwrap_or((0.0, started));
         Self {
             received: inlets.iter().map(so_far).map(|(records, at)| (records, at, 0.0)).collect(),
@@ -57,15 +59,18 @@ impl Sampler {
             now,
             arrivals: self.inlets.iter().map(|inlet| inlet.arrivals(now)).collect(),
             memory_bytes,
+            children: children::totals(),
             network_rate,
         }
     }
 
     /// Ends the period.
     pub fn sample(&mut self, state: &mut State, readings: Readings) -> Sample {
-        let Readings { now, arrivals, memory_bytes, network_rate } = readings;
+        let Readings { now, arrivals, memory_bytes, children, network_rate } = readings;
+        let memory_bytes = memory_bytes + children.memory_bytes;
         let period_seconds = (now - std::mem::replace(&mut self.sampled_at, now)).as_secs_f64().max(1e-6);
-        let cpu_before = std::mem::replace(&mut self.cpu_seconds, process_cpu_seconds());
+        let cpu_before =
+            std::mem::replace(&mut self.cpu_seconds, process_cpu_seconds() + children.cpu_seconds);
         let is_own: Vec<bool> = (0..arrivals.len()).map(|source| !state.is_only_tapped(source)).collect();
         let being_read =
             (0..arrivals.len()).filter(|source| is_own[*source] && state.sources[*source].reading);
@@ -162,7 +167,10 @@ impl Sampler {
         Outcome {
             wall_seconds: (self.sampled_at - self.started).as_secs_f64(),
             cpu_seconds: self.cpu_seconds - self.cpu_at_start,
-            peak_memory_bytes: self.totals.peak_memory_bytes.max(peak_memory_bytes().unwrap_or(0)),
+            peak_memory_bytes: self
+                .totals
+                .peak_memory_bytes
+                .max(peak_memory_bytes().unwrap_or(0) + children::totals().peak_memory_bytes),
             latency: self.latencies.summary(std::time::Duration::ZERO),
             ..self.totals
         }

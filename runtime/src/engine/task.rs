@@ -85,8 +85,11 @@ impl Task {
         let (started, cpu_before) = (Instant::now(), thread_cpu_seconds());
         let mut tally = Tally::default();
         tally.failure = guarded(|| self.call_bolt(started, &mut tally)).err();
-        tally.cpu_seconds = thread_cpu_seconds() - cpu_before;
-        tally.busy_seconds = started.elapsed().as_secs_f64();
+        let (elapsed, Output { child_cpu_seconds, idle, .. }) = (started.elapsed(), &tally.output);
+        tally.cpu_seconds = thread_cpu_seconds() - cpu_before + child_cpu_seconds;
+        // A child may have been at work during the wait.
+        tally.busy_seconds =
+            elapsed.saturating_sub(*idle).as_secs_f64().max(child_cpu_seconds.min(elapsed.as_secs_f64()));
         tally
     }
 

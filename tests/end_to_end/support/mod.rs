@@ -7,6 +7,7 @@ pub mod http;
 pub mod in_process;
 mod manifests;
 mod process;
+pub mod programs;
 pub mod resuming;
 mod rows;
 pub mod s3;

@@ -2,6 +2,7 @@
 
 mod bolt;
 mod checkpoint;
+mod children;
 mod commit;
 mod context;
 mod engine;
@@ -20,6 +21,7 @@ mod topology;
 pub use bolt::{Bolt, Ending, GroupState};
 pub use checkpoint::faults::reach as reach_fault;
 pub use checkpoint::{Fate, Resume, Savepoint, StateLocation, StateStore};
+pub use children::ChildMeter;
 pub use commit::{CheckpointId, Committer, Decider, Keeping, OpenDecider, OpenedDecider, Resumed, Visible};
 pub use context::{Context, Notify, Stall, Stalls, Stop};
 pub use engine::guarded;

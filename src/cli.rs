@@ -9,15 +9,19 @@ use orientstream_runtime::StateLocation;
 use orientstream_spec::TuningMode;
 use orientstream_spec::manifest::{Node, Place, Problems, Setting};
 
-use crate::brakes::{AnswerArguments, HoldArguments, RecommendationsArguments};
+use crate::brakes::{AnswerArguments, HoldArguments, RecommendationsArguments, Whose};
 use crate::demo::Part;
 use crate::flux::FluxArguments;
 use crate::generate::GenerateArguments;
-use crate::offline::{
-    EvaluateArguments, ModelsCommand, PredictArguments, SamplesCommand, StoreArguments, TrainArguments,
-};
+use crate::listen::ListenArguments;
+use crate::offline::{EvaluateArguments, ModelsCommand, PredictArguments, SamplesCommand, TrainArguments};
 use crate::profile::ProfileArguments;
+use crate::remote::{
+    ChangesArguments, DeactivateArguments, ErrorsArguments, KillArguments, RebalanceArguments,
+    ServerArguments, SubmitArguments, TapArguments, TopArguments, TopologyArguments,
+};
 use crate::savepoint::SavepointCommand;
+use crate::serve::{ServeArguments, SidecarArguments};
 use crate::simulate::SimulateArguments;
 
 /// A stream processor that sizes itself.
@@ -37,6 +41,32 @@ pub enum Command {
     Demo(DemoArguments),
     /// Run a topology and its sidecar until the input ends
     Run(RunArguments),
+    /// Run submitted topologies, with a console and an API, and bring them back after a restart
+    Serve(ServeArguments),
+    /// Tune a server's topologies from another process
+    Sidecar(SidecarArguments),
+    /// Start a topology on a server, or upgrade one
+    Submit(SubmitArguments),
+    /// List a server's topologies
+    List(ServerArguments),
+    /// Show a topology and its operators
+    Status(TopologyArguments),
+    /// Watch a server's topologies, or one's operators
+    Top(TopArguments),
+    /// Print a sample of the records that pass through a stream
+    Tap(TapArguments),
+    /// Show a topology's alarms, warnings and dead letters
+    Errors(ErrorsArguments),
+    /// Show who changed what on a server
+    Changes(ChangesArguments),
+    /// Resume a topology from its last checkpoint
+    Activate(TopologyArguments),
+    /// Stop a topology with a checkpoint, and keep it
+    Deactivate(DeactivateArguments),
+    /// Set a topology's executors or threads by hand, and hold its sidecar
+    Rebalance(RebalanceArguments),
+    /// Stop a topology and remove it, keeping its state
+    Kill(KillArguments),
     /// Check a manifest
     Validate(ManifestArguments),
     /// Show a manifest's operators, groupings and fields
@@ -55,7 +85,7 @@ pub enum Command {
     /// Keep a sidecar from changing anything for a time
     Hold(HoldArguments),
     /// Undo a running sidecar's last change, and hold it for ten minutes
-    Rollback(StoreArguments),
+    Rollback(Whose),
     /// Replay a recorded load against the sidecar, on a simulated machine or cluster
     Simulate(SimulateArguments),
     /// Measure a topology at many rates and in many configurations, without touching its sinks
@@ -117,6 +147,8 @@ pub struct RunArguments {
     /// Let file sinks replace files that have content
     #[arg(long)]
     pub overwrite: bool,
+    #[command(flatten)]
+    pub listen: ListenArguments,
 }
 
 #[derive(Args)]
@@ -129,6 +161,8 @@ pub struct DemoArguments {
     pub part: Option<Part>,
     #[arg(long, hide = true, default_value_t = 0)]
     pub port: u16,
+    #[command(flatten)]
+    pub listen: ListenArguments,
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {

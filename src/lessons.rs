@@ -2,32 +2,14 @@
 //! learns from at a start are kept as a note.
 
 use std::collections::VecDeque;
-use std::path::Path;
 
 use orientstream_runtime::{Failure, StateLocation, StateStore};
-use orientstream_sidecar::{Migration, SAMPLES_RELEARNED, Store};
+use orientstream_sidecar::{SAMPLES_RELEARNED, Store};
 use orientstream_spec::{Description, Sample};
 
 use crate::exit::Exit;
+use crate::stores::{DATABASE, open_file};
 
-const MIGRATIONS: &[Migration] = &[
-    Migration {
-        version: 1,
-        description: "samples and decisions",
-        sql: include_str!("../migrations/sqlite/0001_samples_and_decisions.sql"),
-    },
-    Migration {
-        version: 2,
-        description: "trials and models",
-        sql: include_str!("../migrations/sqlite/0002_trials_and_models.sql"),
-    },
-    Migration {
-        version: 3,
-        description: "brakes",
-        sql: include_str!("../migrations/sqlite/0003_brakes.sql"),
-    },
-];
-pub const DATABASE: &str = "sidecar.db";
 const SQLITE_BUSY: &str = "database is locked";
 const SQLITE_DAMAGED: [&str; 2] = ["file is not a database", "database disk image is malformed"];
 const NOTE: &str = "sidecar.samples";
@@ -44,15 +26,11 @@ pub fn open_database(location: Option<&StateLocation>, warn: &dyn Fn(&str)) -> R
         }
         Err(why) if SQLITE_DAMAGED.iter().any(|damage| why.contains(damage)) => {
             warn(&format!("tuning starts afresh, and stores no history until this file is removed: {why}"));
-            Store::open(None, MIGRATIONS)
+            open_file(None)
         }
         opened => opened,
     };
     opened.map_err(Exit::Failed)
-}
-
-pub fn open_file(file: Option<&Path>) -> Result<Store, String> {
-    Store::open(file, MIGRATIONS)
 }
 
 pub struct Lessons<'a> {
@@ -64,7 +42,7 @@ pub struct Lessons<'a> {
 
 impl<'a> Lessons<'a> {
     /// Puts what an earlier run noted into `database`.
-    pub fn recall(state: &'a StateStore, topology: Description, database: &mut Store) -> Self {
+    pub fn recall(state: &'a StateStore, topology: Description, database: &Store) -> Self {
         let note = state.note(NOTE).ok().flatten();
         let noted: Option<(Description, Vec<Sample>)> =
             note.and_then(|note| serde_json::from_slice(&note).ok());

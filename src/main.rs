@@ -3,20 +3,23 @@
 mod brakes;
 mod check;
 mod cli;
-mod decisions;
 mod demo;
 mod exit;
 mod flux;
 mod generate;
 mod lessons;
+mod listen;
 mod log;
 mod offline;
 mod profile;
+mod remote;
 mod report;
 mod run;
 mod savepoint;
+mod serve;
 mod simulate;
 mod stopping;
+mod stores;
 mod supervised;
 
 use std::process::ExitCode;
@@ -31,15 +34,28 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Demo(arguments) => demo::demo(&arguments, json),
         Command::Run(arguments) => run::run(&arguments, json),
+        Command::Serve(arguments) => serve::serve(&arguments, json),
+        Command::Sidecar(arguments) => serve::sidecar(&arguments, json),
+        Command::Submit(arguments) => remote::submit(&arguments, json),
+        Command::List(server) => remote::list(&server, json),
+        Command::Status(topology) => remote::status(&topology, json),
+        Command::Top(arguments) => remote::top(&arguments, json),
+        Command::Tap(arguments) => remote::tap(&arguments),
+        Command::Errors(arguments) => remote::errors(&arguments, json),
+        Command::Changes(arguments) => remote::changes(&arguments, json),
+        Command::Activate(topology) => remote::activate(&topology, json),
+        Command::Deactivate(arguments) => remote::deactivate(&arguments, json),
+        Command::Rebalance(arguments) => remote::rebalance(&arguments, json),
+        Command::Kill(arguments) => remote::kill(&arguments, json),
         Command::Validate(manifest) => check::validate(&manifest, json),
         Command::Explain(manifest) => check::explain(&manifest, json),
         Command::ImportFlux(arguments) => flux::import(&arguments, json),
         Command::Savepoint(command) => savepoint::savepoint(&command, json),
         Command::Recommendations(arguments) => brakes::recommendations(&arguments, json),
-        Command::Approve(answer) => brakes::give(Order::Approve(answer.id), &answer.store, json),
-        Command::Reject(answer) => brakes::give(Order::Reject(answer.id), &answer.store, json),
+        Command::Approve(answer) => brakes::give(Order::Approve(answer.id), &answer.whose, json),
+        Command::Reject(answer) => brakes::give(Order::Reject(answer.id), &answer.whose, json),
         Command::Hold(arguments) => brakes::hold(&arguments, json),
-        Command::Rollback(store) => brakes::give(Order::Rollback, &store, json),
+        Command::Rollback(whose) => brakes::give(Order::Rollback, &whose, json),
         Command::Simulate(arguments) => simulate::simulate(&arguments, json),
         Command::Profile(arguments) => profile::profile(&arguments, json),
         Command::ProfileTrial => profile::run_trial(),

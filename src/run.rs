@@ -13,9 +13,11 @@ use crate::exit::Exit;
 use crate::log::{show_event, to_stderr, to_stdout};
 use crate::supervised::{Durable, Supervision};
 
-const STATE_FILES: [&str; 4] = ["lock", "sidecar.db", "dead-letters.jsonl", "late-records.jsonl"];
+const STATE_FILES: [&str; 5] =
+    ["lock", "sidecar.db", "changes.jsonl", "dead-letters.jsonl", "late-records.jsonl"];
 
 pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
+    let listening = arguments.listen.if_asked()?;
     let report_file = arguments.report.as_deref().filter(|path| *path != Path::new("-"));
     let state_folder = arguments.state_dir.as_ref().and_then(StateLocation::folder);
     let state_files = state_folder.iter().flat_map(|folder| STATE_FILES.map(|name| folder.join(name)));
@@ -64,6 +66,7 @@ pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
         stop_as: if arguments.drain { Ending::InputEnded } else { Ending::Stopped },
         on_event: Arc::new(move |event| to_stderr(&show_event(event, json))),
         on_sample: &|_| {},
+        listening: listening.into(),
     };
     let report = supervision.run(loaded, durable)?;
     to_stderr(&if json {

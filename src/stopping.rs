@@ -18,6 +18,13 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// Reading begins a moment before the topology is handed over.
 const HANDOVER: Duration = Duration::from_millis(500);
 
+pub fn stop_signals() -> Result<Signals, Exit> {
+    // Caught, so that a limit on file size is an error like a full disk, and does not kill the process.
+    signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))
+        .and_then(|_| Signals::new([SIGINT, SIGTERM]))
+        .map_err(|error| Exit::Failed(format!("cannot watch for signals: {error}")))
+}
+
 pub struct Stopper {
     /// `None` while it is being opened, and between restarts.
     topology: Mutex<Option<Handle>>,
@@ -32,10 +39,7 @@ pub struct Stopper {
 impl Stopper {
     /// Watches for signals from now until the process ends. `duration` counts from the first start.
     pub fn new(stop_as: Ending, duration: Option<Duration>, warn: Notify) -> Result<Arc<Self>, Exit> {
-        let cannot = |error| Exit::Failed(format!("cannot watch for signals: {error}"));
-        let mut signals = Signals::new([SIGINT, SIGTERM]).map_err(cannot)?;
-        // Caught, so that a limit on file size is an error like a full disk, and does not kill the process.
-        signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false))).map_err(cannot)?;
+        let mut signals = stop_signals()?;
         let (topology, stopping, first_start) = (Mutex::default(), Stop::default(), Once::new());
         let stopper = Arc::new(Self {
             topology,

@@ -1,6 +1,7 @@
 //! A topology with its sidecar beside it, from start to report. One that keeps checkpoints is started again
 //! from them when it fails.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use orientstream_components::Loaded;
 use orientstream_runtime::{
     Ending, Failure, Handle, Notify, Outcome, Plan, Restarts, Resume, StateLocation, StateStore, Topology,
 };
+use orientstream_server::{Guest, Listening};
 use orientstream_sidecar::{Event, Store};
 use orientstream_spec::units::show_seconds;
 use orientstream_spec::{Sample, Tunable};
@@ -24,6 +26,8 @@ pub struct Supervision<'a> {
     pub stop_as: Ending,
     pub on_event: Arc<dyn Fn(&Event) + Send + Sync>,
     pub on_sample: &'a (dyn Fn(&Sample) + Sync),
+    /// Where to serve the console.
+    pub listening: Cell<Option<Listening>>,
 }
 
 /// Where a run keeps its state.
@@ -42,27 +46,43 @@ struct Run<'a> {
     warn: Notify,
     stopper: Arc<Stopper>,
     recorder: Recorder,
+    console: Option<Guest>,
 }
 
 impl Supervision<'_> {
     /// Runs until the topology ends. A failure after the start is in the report.
-    pub fn run(
-        &self,
-        Loaded { plan, secrets, .. }: Loaded,
-        mut durable: Option<Durable>,
-    ) -> Result<Report, Exit> {
-        let (started, on_event, masks) = (Instant::now(), self.on_event.clone(), secrets.clone());
-        let warn: Notify = Arc::new(move |message: &str| {
-            on_event(&Event::Warning {
-                at_seconds: started.elapsed().as_secs_f64(),
-                message: masks.mask(message),
-            });
+    pub fn run(&self, loaded: Loaded, mut durable: Option<Durable>) -> Result<Report, Exit> {
+        let (started, on_event, masks) = (Instant::now(), self.on_event.clone(), loaded.secrets.clone());
+        let warning = move |message: &str| Event::Warning {
+            at_seconds: started.elapsed().as_secs_f64(),
+            message: masks.mask(message),
+        };
+        let location = durable.as_ref().map(|durable| durable.location);
+        let database = open_database(location, &|message| on_event(&warning(message)))?;
+        let console = self.listening.take().map(|listening| {
+            let folder = location.and_then(StateLocation::folder);
+            Guest::listen(listening, &loaded, database.clone(), folder, on_event.clone())
         });
-        let database = open_database(durable.as_ref().map(|durable| durable.location), &*warn)?;
+        let (console, Loaded { plan, secrets, .. }) = (console.transpose().map_err(Exit::Usage)?, loaded);
+        console.iter().for_each(|console| {
+            on_event(&Event::Listening { at_seconds: 0.0, url: console.url().to_owned() })
+        });
+        let shown = console.clone();
+        let warn: Notify = Arc::new(move |message: &str| {
+            let event = warning(message);
+            shown.iter().for_each(|console| console.show(&event));
+            on_event(&event);
+        });
         let stopper = Stopper::new(self.stop_as, self.duration, warn.clone())?;
         let can_reread = plan.operators.iter().all(|operator| !operator.traits.reads_once);
-        let mut run =
-            Run { supervision: self, started, warn, stopper, recorder: Recorder::new(plan.describe()) };
+        let mut run = Run {
+            supervision: self,
+            started,
+            warn,
+            stopper,
+            recorder: Recorder::new(plan.describe()),
+            console,
+        };
         let topology = run.start(plan, durable.as_mut()).map_err(|failure| {
             let replaced = durable.as_ref().and_then(|durable| durable.store.lost_claim());
             Exit::of(&replaced.unwrap_or(failure), &secrets)
@@ -97,7 +117,8 @@ impl Supervision<'_> {
 }
 
 impl Run<'_> {
-    fn start(&self, plan: Plan, durable: Option<&mut Durable>) -> Result<Topology, Failure> {
+    fn start(&self, mut plan: Plan, durable: Option<&mut Durable>) -> Result<Topology, Failure> {
+        self.console.iter().for_each(|console| console.prepare(&mut plan));
         self.stopper.while_opening(|| self.open(plan, durable))
     }
 
@@ -139,25 +160,22 @@ impl Run<'_> {
     }
 
     /// Tunes and records a topology until it ends.
-    fn watch(
-        &mut self,
-        topology: Topology,
-        mut database: Option<Store>,
-        durable: Option<&Durable>,
-    ) -> Outcome {
-        let (mut handle, Self { supervision, warn, stopper, recorder, .. }) = (topology.handle(), self);
+    fn watch(&mut self, topology: Topology, database: Option<Store>, durable: Option<&Durable>) -> Outcome {
+        let (mut handle, Self { supervision, warn, stopper, recorder, console, .. }) =
+            (topology.handle(), self);
         stopper.watch(Some(handle.clone()));
         recorder.begin();
-        let remote = durable.filter(|durable| durable.location.folder().is_none()).zip(database.as_mut());
+        let remote = durable.filter(|durable| durable.location.folder().is_none()).zip(database.as_ref());
         let lessons =
             remote.map(|(durable, database)| Lessons::recall(&durable.store, handle.describe(), database));
         std::thread::scope(|scope| {
             if let Some(database) = database {
                 let (topology, on_event, warn) = (handle.clone(), &*supervision.on_event, &**warn);
-                let named = std::thread::Builder::new().name("sidecar".into());
-                if let Err(error) =
-                    named.spawn_scoped(scope, move || tune(topology, database, on_event, warn))
-                {
+                let (named, console) = (std::thread::Builder::new().name("sidecar".into()), console.as_ref());
+                if let Err(error) = named.spawn_scoped(scope, move || match console {
+                    Some(console) => console.watch(topology),
+                    None => tune(topology, database, on_event, warn),
+                }) {
                     warn(&format!("the sidecar cannot start, so the topology runs as it is: {error}"));
                 }
             }

@@ -41,7 +41,8 @@ pub use formats::{DecimalMark, read_number};
 pub use input::{Sheet, SheetRow, TraceRow, read_trace};
 pub use kafka::{Brokers, TopicName};
 pub use plan::{
-    Checkpoints, Confinement, Explanation, Loaded, Options, Rejected, Taps, is_same_file, load, load_bytes, read_manifest,
+    Checkpoints, Confinement, Explanation, Loaded, Options, Rejected, Taps, is_same_file, load, load_bytes,
+    read_manifest,
 };
 pub use reference::reference;
 pub use sinks::Publisher;

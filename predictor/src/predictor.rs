@@ -10,8 +10,8 @@ use crate::features::Surroundings;
 use crate::structure::{Structure, Workload};
 use crate::trials::Adopted;
 use crate::{
-    Capacity, Fault, Features, Figure, Interval, Learning, Load, Prediction, Pressure, Rejection, ServiceTimes,
-    TopologyModel, Trial,
+    Capacity, Fault, Features, Figure, Interval, Learning, Load, Prediction, Pressure, Rejection,
+    ServiceTimes, TopologyModel, Trial,
 };
 
 /// After a change this many samples teach the learners, and then one in `COPIES`, since they are near copies.
@@ -142,7 +142,9 @@ impl Predictor {
 
     /// Predicts for another latency SLO from now on.
     pub fn promise(&mut self, latency_seconds: f64) {
-        if std::mem::replace(&mut self.structure.topology.slo.latency_seconds, latency_seconds) != latency_seconds {
+        if std::mem::replace(&mut self.structure.topology.slo.latency_seconds, latency_seconds)
+            != latency_seconds
+        {
             self.meets_latency = Classifier::default();
         }
     }

@@ -9,7 +9,9 @@ use orientstream_spec::{
     WindowShape,
 };
 
-use crate::{Bolt, Context, Failure, Hosting, OpenDecider, OptionalPlan, SharedState, Spout, StateShape, Visible};
+use crate::{
+    Bolt, Context, Failure, Hosting, OpenDecider, OptionalPlan, SharedState, Spout, StateShape, Visible,
+};
 
 /// Opens a source. It is called once, when the topology starts.
 pub type OpenSpout = Box<dyn FnOnce(&Context) -> Result<Box<dyn Spout>, Failure> + Send>;

@@ -28,13 +28,18 @@ impl ChangeLog {
     pub fn open(path: Option<&Path>, log: Log) -> io::Result<Self> {
         let Some(path) = path else { return Ok(Self { file: None, latest: Mutex::default(), log }) };
         let earlier: Vec<Change> = last_lines(path, 2 * KEPT_IN_MEMORY)?;
-        let (mut file, mut last) = (OpenOptions::new().create(true).read(true).append(true).open(path)?, *b"\n");
+        let (mut file, mut last) =
+            (OpenOptions::new().create(true).read(true).append(true).open(path)?, *b"\n");
         file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
         // A crash may have torn the last line.
         if last != *b"\n" {
             file.write_all(b"\n")?;
         }
-        Ok(Self { file: Some(file), latest: Mutex::new(earlier.into_iter().map(|it| (it.id, it)).collect()), log })
+        Ok(Self {
+            file: Some(file),
+            latest: Mutex::new(earlier.into_iter().map(|it| (it.id, it)).collect()),
+            log,
+        })
     }
 
     /// A change that cannot be written down is not made.
@@ -48,7 +53,9 @@ impl ChangeLog {
         let begun = self.add(caller, topology, action, None);
         let written = self.append(&begun).and_then(|()| self.file.as_ref().map_or(Ok(()), File::sync_data));
         let outcome = written
-            .map_err(|error| Refusal::unavailable(format!("the change cannot be recorded, so it was not made: {error}")))
+            .map_err(|error| {
+                Refusal::unavailable(format!("the change cannot be recorded, so it was not made: {error}"))
+            })
             .and_then(|()| change());
         let said = outcome.clone().unwrap_or_else(|refusal| format!("refused: {}", refusal.error));
         self.log.write(Some(topology), "change", &format!("{} asked to {}: {said}", begun.who, begun.action));
@@ -72,7 +79,8 @@ impl ChangeLog {
         let mut latest = self.latest.lock();
         let id = latest.last_key_value().map_or(1, |(id, _)| id + 1);
         let (who, from) = (caller.name.clone(), caller.address.map(|address| address.to_string()));
-        let change = Change { id, at: unix_seconds(), who, from, topology: topology.to_owned(), action, outcome };
+        let change =
+            Change { id, at: unix_seconds(), who, from, topology: topology.to_owned(), action, outcome };
         latest.insert(id, change.clone());
         if latest.len() > KEPT_IN_MEMORY {
             latest.pop_first();

@@ -32,7 +32,9 @@ impl Client {
     pub fn new(url: &str, token: Option<String>, authority: Option<&Path>) -> Result<Self, String> {
         let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
         let parsed = url.parse::<Uri>().ok().filter(|it| {
-            matches!(it.scheme_str(), Some("http" | "https")) && it.query().is_none() && !url.contains(['@', '#'])
+            matches!(it.scheme_str(), Some("http" | "https"))
+                && it.query().is_none()
+                && !url.contains(['@', '#'])
         });
         let parsed = parsed.ok_or("write the server as http://HOST:PORT or https://HOST:PORT")?;
         if token.as_ref().is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
@@ -65,7 +67,12 @@ impl Client {
         self.send("POST", path, Some(body))
     }
 
-    fn send<T: DeserializeOwned>(&self, method: &str, path: &str, body: Option<String>) -> Result<T, Refusal> {
+    fn send<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        path: &str,
+        body: Option<String>,
+    ) -> Result<T, Refusal> {
         let Self { url, token, agent } = self;
         let mut request = Request::builder().method(method).uri(format!("{url}{PREFIX}{path}"));
         if let Some(token) = token {
@@ -78,9 +85,11 @@ impl Client {
             }?;
             Ok((reply.status(), reply.body_mut().with_config().limit(LARGEST_REPLY_BYTES).read_to_vec()?))
         };
-        let (status, reply) =
-            exchange().map_err(|error: ureq::Error| Refusal::unavailable(format!("no answer from {url}: {error}")))?;
-        let strange = |_| Refusal::unavailable(format!("{url} answered {status}, and not as an OrientStream server does"));
+        let (status, reply) = exchange()
+            .map_err(|error: ureq::Error| Refusal::unavailable(format!("no answer from {url}: {error}")))?;
+        let strange = |_| {
+            Refusal::unavailable(format!("{url} answered {status}, and not as an OrientStream server does"))
+        };
         match status.is_success() {
             true => serde_json::from_slice(&reply).map_err(strange),
             false => Err(serde_json::from_slice(&reply).unwrap_or_else(strange)),
@@ -102,7 +111,8 @@ fn read_certificates(file: &Path) -> Result<RootCerts, String> {
 
 pub fn is_loopback(host: &str) -> bool {
     let host = host.trim_matches(['[', ']']);
-    host.parse::<IpAddr>().map_or(host.eq_ignore_ascii_case("localhost"), |it| it.to_canonical().is_loopback())
+    host.parse::<IpAddr>()
+        .map_or(host.eq_ignore_ascii_case("localhost"), |it| it.to_canonical().is_loopback())
 }
 
 /// It follows no redirect, which could carry a token elsewhere.

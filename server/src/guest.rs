@@ -30,11 +30,14 @@ impl Guest {
         state_dir: Option<&Path>,
         echo: Echo,
     ) -> Result<Self, String> {
-        let (listener, file) = (Listener::bind(listening)?, state_dir.map(|folder| folder.join("changes.jsonl")));
-        let changes = ChangeLog::open(file.as_deref(), Log::Silent).map_err(|error| format!("cannot keep changes: {error}"))?;
+        let (listener, file) =
+            (Listener::bind(listening)?, state_dir.map(|folder| folder.join("changes.jsonl")));
+        let changes = ChangeLog::open(file.as_deref(), Log::Silent)
+            .map_err(|error| format!("cannot keep changes: {error}"))?;
         let server = Server::new(&listener, Services::start(store, changes, None, true, Log::Silent), None);
         let name = loaded.plan.name.clone();
-        let hosted = Hosted::new(name.clone(), server.services.clone(), state_dir.map(Path::to_owned), Some(echo));
+        let hosted =
+            Hosted::new(name.clone(), server.services.clone(), state_dir.map(Path::to_owned), Some(echo));
         hosted.describe_as(loaded.plan.describe(), loaded.secrets.clone(), loaded.taps.clone());
         hosted.recall();
         hosted.enter(Phase::Starting, None);

@@ -12,6 +12,7 @@ use orientstream_runtime::Ending;
 use orientstream_spec::manifest::suggest;
 use parking_lot::Mutex;
 
+use crate::Settings;
 use crate::api::{Phase, Refusal, Topologies};
 use crate::changes::ChangeLog;
 use crate::hosted::{Hosted, Planning};
@@ -19,7 +20,6 @@ use crate::services::Services;
 use crate::submission::{self, Submission, Wish};
 use crate::web::Listener;
 use crate::webhook::Webhook;
-use crate::Settings;
 
 pub const MOST_TOPOLOGIES: usize = 500;
 /// The folder, in a server's state folder, that has one for each topology.
@@ -71,12 +71,14 @@ impl Server {
         fs::create_dir_all(&topologies).map_err(cannot)?;
         let changes = ChangeLog::open(Some(&state_dir.join("changes.jsonl")), log).map_err(cannot)?;
         let webhook = webhook.map(|url| Webhook::start(&url, log)).transpose()?;
-        let working_folder = std::env::current_dir().map_err(|error| format!("no working directory: {error}"))?;
+        let working_folder =
+            std::env::current_dir().map_err(|error| format!("no working directory: {error}"))?;
         let home = Home { topologies, working_folder, confinement: Arc::new(confinement), _lock };
         let folders = fs::read_dir(&home.topologies).map_err(cannot)?.flatten();
         let names = folders.filter(|it| it.path().join(submission::FILE).exists());
         let names = Vec::from_iter(names.filter_map(|folder| folder.file_name().into_string().ok()));
-        let server = Self::new(&listener, Services::start(store, changes, webhook, has_sidecar, log), Some(home));
+        let server =
+            Self::new(&listener, Services::start(store, changes, webhook, has_sidecar, log), Some(home));
         names.into_iter().for_each(|name| server.bring_back(name));
         listener.serve(server.clone())?;
         Ok(server)
@@ -105,7 +107,8 @@ impl Server {
             return hosted.start(home.confinement.clone());
         }
         // Its secrets must be known before its dead letters are shown.
-        let planning = Planning { definition: &submission.definition, confinement: &home.confinement, overwrite: false };
+        let planning =
+            Planning { definition: &submission.definition, confinement: &home.confinement, overwrite: false };
         if let Ok(Ok(loaded)) = planning.load(None) {
             hosted.describe_as(loaded.plan.describe(), loaded.secrets, loaded.taps);
         }
@@ -146,12 +149,16 @@ impl Server {
     pub(crate) fn find(&self, name: &str) -> Result<Arc<Hosted>, Refusal> {
         let topologies = self.topologies.lock();
         topologies.get(name).cloned().ok_or_else(|| {
-            Refusal::missing(format!("there is no topology `{name}`. {}", suggest("The server has", name, topologies.keys())))
+            Refusal::missing(format!(
+                "there is no topology `{name}`. {}",
+                suggest("The server has", name, topologies.keys())
+            ))
         })
     }
 
     pub(crate) fn home(&self) -> Result<&Home, Refusal> {
-        let why = "this server only shows one run; submitting, starting and stopping take `orientstream serve`";
+        let why =
+            "this server only shows one run; submitting, starting and stopping take `orientstream serve`";
         self.home.as_ref().ok_or_else(|| Refusal::conflict(why))
     }
 
@@ -161,7 +168,9 @@ impl Server {
         }
         match self.changing.lock().insert(name.to_owned()) {
             true => Ok(Turn(self, name.to_owned())),
-            false => Err(Refusal::conflict(format!("another change to `{name}` is under way; try again shortly"))),
+            false => {
+                Err(Refusal::conflict(format!("another change to `{name}` is under way; try again shortly")))
+            }
         }
     }
 }
@@ -169,13 +178,18 @@ impl Server {
 fn lock(state_dir: &Path) -> Result<File, String> {
     let folder = state_dir.display();
     if state_dir.join("checkpoints").is_dir() {
-        return Err(format!("{folder} is the state of a `run`. To serve that topology, move it to STATE/{TOPOLOGIES}/NAME"));
+        return Err(format!(
+            "{folder} is the state of a `run`. To serve that topology, move it to STATE/{TOPOLOGIES}/NAME"
+        ));
     }
-    let file = File::create(state_dir.join("lock")).map_err(|error| format!("cannot write to {folder}: {error}"))?;
+    let file =
+        File::create(state_dir.join("lock")).map_err(|error| format!("cannot write to {folder}: {error}"))?;
     let deadline = Instant::now() + LOCK_PATIENCE;
     while let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
         if Instant::now() > deadline {
-            return Err(format!("another process is using {folder}. Stop it, or give `--state-dir` another folder"));
+            return Err(format!(
+                "another process is using {folder}. Stop it, or give `--state-dir` another folder"
+            ));
         }
         std::thread::sleep(Duration::from_millis(20));
     }

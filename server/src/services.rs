@@ -34,10 +34,18 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn start(store: Store, changes: ChangeLog, webhook: Option<Webhook>, has_sidecar: bool, log: Log) -> Arc<Self> {
-        let ((writes, waiting), commons) = (sync_channel::<Write>(MOST_WAITING_WRITES), Commons::new(machine()));
+    pub fn start(
+        store: Store,
+        changes: ChangeLog,
+        webhook: Option<Webhook>,
+        has_sidecar: bool,
+        log: Log,
+    ) -> Arc<Self> {
+        let ((writes, waiting), commons) =
+            (sync_channel::<Write>(MOST_WAITING_WRITES), Commons::new(machine()));
         let failures = Mutex::default();
-        let services = Arc::new(Self { store, commons, changes, log, has_sidecar, webhook, writes, failures });
+        let services =
+            Arc::new(Self { store, commons, changes, log, has_sidecar, webhook, writes, failures });
         let writer: Weak<Self> = Arc::downgrade(&services);
         std::thread::spawn(move || {
             loop {
@@ -83,7 +91,9 @@ impl Services {
         let was_down = failures.0 >= FAILURES_BEFORE_ALARM;
         *failures = outcome.map_or_else(|why| (failures.0.saturating_add(1), why), |()| Default::default());
         let (event, message) = match (was_down, failures.0 >= FAILURES_BEFORE_ALARM) {
-            (false, true) => ("alarm", format!("topologies run on, but their history is not being stored: {}", failures.1)),
+            (false, true) => {
+                ("alarm", format!("topologies run on, but their history is not being stored: {}", failures.1))
+            }
             (true, false) => ("cleared", "history is being stored again".to_owned()),
             _ => return,
         };

@@ -34,10 +34,19 @@ pub struct Message {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
-    Lease { holder: String, version: String },
+    Lease {
+        holder: String,
+        version: String,
+    },
     /// Waits for the next, and says what share of the machine the topology needs.
-    Sample { need: Option<Machine> },
-    Apply { from: Configuration, to: Configuration, reason: String },
+    Sample {
+        need: Option<Machine>,
+    },
+    Apply {
+        from: Configuration,
+        to: Configuration,
+        reason: String,
+    },
     Note(Note),
     Event(Box<Event>),
 }
@@ -66,7 +75,8 @@ struct Leased {
 impl Leased {
     fn ask<T: DeserializeOwned>(&self, call: Call) -> Result<T, Refusal> {
         let reply = (self.link)(Message { lease: self.lease.clone(), call })?;
-        serde_json::from_value(reply).map_err(|error| Refusal::unavailable(format!("cannot read the reply: {error}")))
+        serde_json::from_value(reply)
+            .map_err(|error| Refusal::unavailable(format!("cannot read the reply: {error}")))
     }
 }
 
@@ -147,7 +157,9 @@ pub fn attend_all(client: &Client, holder: &str, log: Log) -> Refusal {
         if std::mem::replace(&mut said, news) != said {
             log.write(None, event, &said);
         }
-        for topology in listed.into_iter().flat_map(|it| it.topologies).filter(|it| it.state == Phase::Running) {
+        for topology in
+            listed.into_iter().flat_map(|it| it.topologies).filter(|it| it.state == Phase::Running)
+        {
             let Attempt { thread, said } = attempts.entry(topology.name.clone()).or_default();
             let news = match thread.take_if(|thread| thread.is_finished()).map(JoinHandle::join) {
                 None => said.clone(),

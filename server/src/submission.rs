@@ -40,10 +40,14 @@ impl Submission {
     pub fn read(folder: &Path) -> Result<Self, String> {
         let path = folder.join(FILE);
         let cannot = |why: &dyn std::fmt::Display| format!("cannot read {}: {why}", path.display());
-        let damaged = |error| cannot(&format!("it is damaged ({error}); submit the manifest again with `--replace`"));
-        let stored: Value = serde_json::from_slice(&std::fs::read(&path).map_err(|it| cannot(&it))?).map_err(damaged)?;
+        let damaged =
+            |error| cannot(&format!("it is damaged ({error}); submit the manifest again with `--replace`"));
+        let stored: Value =
+            serde_json::from_slice(&std::fs::read(&path).map_err(|it| cannot(&it))?).map_err(damaged)?;
         if let Some(format) = stored["format"].as_u64().filter(|format| *format > FORMAT) {
-            return Err(cannot(&format!("it has format {format} and this release reads up to {FORMAT}; upgrade")));
+            return Err(cannot(&format!(
+                "it has format {format} and this release reads up to {FORMAT}; upgrade"
+            )));
         }
         serde_json::from_value(stored).map_err(damaged)
     }

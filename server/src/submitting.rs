@@ -21,18 +21,27 @@ const LONGEST_DIFF: Duration = Duration::from_secs(1);
 
 impl Server {
     pub(crate) fn submit(&self, caller: &Caller, request: Submit) -> Result<Submitted, Refusal> {
-        let (home, Submit { manifest, folder, set, tuning, replace, dry_run, drop_state, overwrite }) = (self.home()?, request);
+        let (home, Submit { manifest, folder, set, tuning, replace, dry_run, drop_state, overwrite }) =
+            (self.home()?, request);
         let folder = folder.filter(|it| it.is_absolute() && it.is_dir() && home.confinement.admits(it));
-        let definition = Definition { manifest, folder: folder.unwrap_or_else(|| home.working_folder.clone()), set, tuning };
+        let definition = Definition {
+            manifest,
+            folder: folder.unwrap_or_else(|| home.working_folder.clone()),
+            set,
+            tuning,
+        };
         let planning = Planning { definition: &definition, confinement: &home.confinement, overwrite };
         let unplanned = |failure| Refusal::of(&failure, &Secrets::default());
         let name = planning.load(None).map_err(unplanned)??.plan.name;
         if !is_name(&name) {
             return Err(Refusal::new(422, "a topology's name cannot come from the environment"));
         }
-        let (_turn, earlier) = ((!dry_run).then(|| self.take_turn(&name)).transpose()?, self.find(&name).ok());
+        let (_turn, earlier) =
+            ((!dry_run).then(|| self.take_turn(&name)).transpose()?, self.find(&name).ok());
         if earlier.is_some() && !replace && !dry_run {
-            return Err(Refusal::conflict(format!("`{name}` is there already; `--replace` upgrades it in place")));
+            return Err(Refusal::conflict(format!(
+                "`{name}` is there already; `--replace` upgrades it in place"
+            )));
         }
         if earlier.is_none() && self.all().len() >= MOST_TOPOLOGIES {
             return Err(Refusal::conflict(format!("a server runs at most {MOST_TOPOLOGIES} topologies")));
@@ -57,12 +66,20 @@ impl Server {
         }
         let resume = Resume { drop_state: drop_state.clone(), savepoint: None };
         stored.map_or(Ok(()), |stored| stored.check(&plan, &resume)).map_err(refused)?;
-        let dropping = drop_state.iter().map(|id| format!(", dropping the state of `{id}`")).collect::<String>();
+        let dropping =
+            drop_state.iter().map(|id| format!(", dropping the state of `{id}`")).collect::<String>();
         let action = format!("{}{dropping}", if earlier.is_some() { "replace" } else { "submit" });
         let (held_until, configuration, approved) =
             before.map(|it| (it.held_until, it.configuration, it.approved)).unwrap_or_default();
-        let submission =
-            Submission { definition, wish: Wish::Active, drop_state, overwrite, held_until, configuration, approved };
+        let submission = Submission {
+            definition,
+            wish: Wish::Active,
+            drop_state,
+            overwrite,
+            held_until,
+            configuration,
+            approved,
+        };
         let done = self.services.changes.record(caller, &name, action, || match earlier {
             Some(earlier) => replace_with(home, &earlier, submission),
             None => self.add(home, &name, submission),
@@ -80,7 +97,8 @@ impl Server {
 
     fn unlist(&self, home: &Home, hosted: &Hosted) -> Result<(), Refusal> {
         let file = home.folder_of(&hosted.name).join(submission::FILE);
-        remove_durably(&file).map_err(|error| Refusal::unavailable(format!("cannot remove {}: {error}", file.display())))?;
+        remove_durably(&file)
+            .map_err(|error| Refusal::unavailable(format!("cannot remove {}: {error}", file.display())))?;
         self.topologies.lock().remove(&hosted.name);
         hosted.dismiss_alarms();
         Ok(())
@@ -111,7 +129,9 @@ impl Server {
         let home = self.home()?;
         let folder = home.folder_of(name);
         if let Some(why) = self.services.store.probe().err().filter(|_| purge) {
-            return Err(Refusal::unavailable(format!("its history cannot be purged, so nothing was changed: {why}")));
+            return Err(Refusal::unavailable(format!(
+                "its history cannot be purged, so nothing was changed: {why}"
+            )));
         }
         match self.find(name) {
             Ok(hosted) => {
@@ -147,7 +167,10 @@ fn replace_with(home: &Home, hosted: &Arc<Hosted>, submission: Submission) -> Re
     hosted.adopt(before);
     let fate = was_active.then(|| launch(home, hosted).unwrap_or_else(|refusal| refusal.error));
     let fate = fate.map(|fate| format!(", and {fate}")).unwrap_or_default();
-    Err(Refusal::new(refusal.status, format!("{}\nThe earlier manifest is back in place{fate}", refusal.error)))
+    Err(Refusal::new(
+        refusal.status,
+        format!("{}\nThe earlier manifest is back in place{fate}", refusal.error),
+    ))
 }
 
 fn launch(home: &Home, hosted: &Arc<Hosted>) -> Result<String, Refusal> {
@@ -184,10 +207,15 @@ fn effect((component, fate): (String, Fate)) -> StateEffect {
 
 fn difference(before: &Definition, after: &Definition) -> String {
     let [before, after] = [before, after].map(|Definition { manifest, folder, set, tuning }| {
-        let mut text = String::from_iter(manifest.trim_start_matches('\u{feff}').lines().flat_map(|line| [line, "\n"]));
+        let mut text =
+            String::from_iter(manifest.trim_start_matches('\u{feff}').lines().flat_map(|line| [line, "\n"]));
         text.extend(set.iter().map(|(name, value)| format!("# --set {name}={}\n", json!(value))));
         text.extend(tuning.map(|mode| format!("# --tuning {}\n", word(mode))));
         text + &format!("# paths start at {}\n", folder.display())
     });
-    similar::TextDiff::configure().timeout(LONGEST_DIFF).diff_lines(&before, &after).unified_diff().to_string()
+    similar::TextDiff::configure()
+        .timeout(LONGEST_DIFF)
+        .diff_lines(&before, &after)
+        .unified_diff()
+        .to_string()
 }

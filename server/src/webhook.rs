@@ -32,11 +32,17 @@ impl Webhook {
                 let is_delivered = PAUSES.into_iter().any(|pause| {
                     std::thread::sleep(Duration::from_secs(pause));
                     let answer = agent.post(&url).content_type("application/json").send(body.to_string());
-                    why = answer.as_ref().map_or("it cannot be reached".into(), |it| format!("it answers {}", it.status()));
+                    why = answer
+                        .as_ref()
+                        .map_or("it cannot be reached".into(), |it| format!("it answers {}", it.status()));
                     answer.is_ok_and(|answer| answer.status().is_success())
                 });
                 if !is_delivered {
-                    log.write(body["topology"].as_str(), "warning", &format!("the webhook missed an alarm: {why}"));
+                    log.write(
+                        body["topology"].as_str(),
+                        "warning",
+                        &format!("the webhook missed an alarm: {why}"),
+                    );
                 }
             }
         });

@@ -94,7 +94,8 @@ impl<T: Tunable> Tunable for Tenant<T> {
         (own.needed_cores, own.needed_bytes) = (u64::from(need.cores), need.memory_bytes);
         let others =
             accounts.iter().enumerate().filter(|(at, _)| *at != self.number).filter_map(|(_, it)| *it);
-        let millicores = left_by(others.clone().map(Account::millicores).collect(), 1000 * u64::from(machine.cores));
+        let millicores =
+            left_by(others.clone().map(Account::millicores).collect(), 1000 * u64::from(machine.cores));
         Some(Machine {
             cores: (millicores as f64 / 1e3).round() as u32,
             memory_bytes: left_by(others.map(|it| it.needed_bytes).collect(), machine.memory_bytes),

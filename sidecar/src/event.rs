@@ -56,6 +56,11 @@ pub enum Event {
         at_seconds: f64,
         from: String,
     },
+    /// A run serves the console.
+    Listening {
+        at_seconds: f64,
+        url: String,
+    },
     /// A model was promoted or rolled back. `None` leaves the sidecar with what it learns by itself.
     ModelChanged {
         at_seconds: f64,
@@ -88,6 +93,7 @@ impl Event {
         | Self::Alarm { at_seconds, .. }
         | Self::Cleared { at_seconds, .. }
         | Self::Resumed { at_seconds, .. }
+        | Self::Listening { at_seconds, .. }
         | Self::ModelChanged { at_seconds, .. }
         | Self::Coverage { at_seconds, .. }
         | Self::Warning { at_seconds, .. }) = self;
@@ -108,6 +114,7 @@ impl fmt::Display for Event {
             Self::Held { seconds, .. } => write!(out, "held for {}", show_seconds(*seconds)),
             Self::Cleared { alarm, .. } => write!(out, "cleared: {alarm}"),
             Self::Resumed { from, .. } => write!(out, "resumed from {from}"),
+            Self::Listening { url, .. } => write!(out, "the console is at {url}"),
             Self::ModelChanged { version: Some(version), .. } => write!(out, "using model {version}"),
             Self::ModelChanged { version: None, .. } => write!(out, "using no trained model"),
             Self::Coverage { sink, coverage, cores, slots, .. } => {

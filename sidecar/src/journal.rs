@@ -27,7 +27,9 @@ impl Journal {
 
     pub fn ask<T: DeserializeOwned>(&mut self, note: Note) -> Option<T> {
         let reply = self.notebook.as_mut()?.call(note);
-        self.noting_failure(reply.and_then(|reply| serde_json::from_value(reply).map_err(|error| error.to_string())))
+        self.noting_failure(
+            reply.and_then(|reply| serde_json::from_value(reply).map_err(|error| error.to_string())),
+        )
     }
 
     pub fn write(&mut self, note: Note) -> Option<()> {

@@ -31,6 +31,8 @@ pub use decision::{Decision, Status};
 pub use event::Event;
 pub use notebook::{Note, Notebook};
 pub use sealed::{seal, unseal};
-pub use store::{Answer, Migration, Notice, Order, Store, StoredDecision, StoredModel, StoredTrial, Training};
+pub use store::{
+    Answer, Migration, Notice, Order, Store, StoredDecision, StoredModel, StoredTrial, Training,
+};
 pub use tuner::{HOLD_AFTER_ROLLBACK, SAMPLES_RELEARNED, run, run_with};
 pub use what_if::WhatIf;

@@ -90,7 +90,10 @@ impl OwnStore {
         Self { store, topology, samples: 0, failure: None }
     }
 
-    fn attempt<T>(&mut self, action: impl FnOnce(&Store, &Description) -> Result<T, String>) -> Result<T, String> {
+    fn attempt<T>(
+        &mut self,
+        action: impl FnOnce(&Store, &Description) -> Result<T, String>,
+    ) -> Result<T, String> {
         if let Some((why, _)) = self.failure.as_ref().filter(|(_, retry_at)| self.samples < *retry_at) {
             return Err(why.clone());
         }

@@ -60,7 +60,9 @@ impl Teacher {
     }
 
     fn report_learning(&mut self, predictor: &mut Predictor, journal: &mut Journal, now: f64) {
-        if now >= self.report_at && let Some(learning) = predictor.take_learning() {
+        if now >= self.report_at
+            && let Some(learning) = predictor.take_learning()
+        {
             self.report_at = now + SECONDS_BETWEEN_REPORTS;
             journal.write(Note::Learning(learning));
         }

@@ -43,24 +43,41 @@ impl WhatIf {
         }
         predictor.promise(latency_seconds);
         let (load, wanted) = (Load { rate, bulk: false }, (ROOMY[1] * rate).max(OVER_PROMISE[1] * promised));
-        let goal =
-            Goal { load, wanted: Wanted::exactly(wanted), direction: Direction::Up, moving: None, did_harm: &|_| false };
+        let goal = Goal {
+            load,
+            wanted: Wanted::exactly(wanted),
+            direction: Direction::Up,
+            moving: None,
+            did_harm: &|_| false,
+        };
         let search = Search::new(&predictor, &smallest, goal);
         let (current, candidates) = (search.judge(current.clone()), search.candidates());
         let chosen = Candidate::cheapest(&candidates).or_else(|| Candidate::best_effort(&candidates));
         let chosen = chosen.unwrap_or(&current).clone();
-        let [current_keeps_slo, chosen_keeps_slo] = [&current, &chosen].map(|Candidate { prediction, .. }| {
-            prediction.throughput.expected >= rate.max(promised) && prediction.latency_seconds.expected <= latency_seconds
-        });
+        let [current_keeps_slo, chosen_keeps_slo] =
+            [&current, &chosen].map(|Candidate { prediction, .. }| {
+                prediction.throughput.expected >= rate.max(promised)
+                    && prediction.latency_seconds.expected <= latency_seconds
+            });
         let message = String::new();
-        let answer =
-            Self { rate, latency_seconds, message, current, current_keeps_slo, chosen, chosen_keeps_slo, candidates };
+        let answer = Self {
+            rate,
+            latency_seconds,
+            message,
+            current,
+            current_keeps_slo,
+            chosen,
+            chosen_keeps_slo,
+            candidates,
+        };
         Some(Self { message: answer.sentence(), ..answer })
     }
 
     fn sentence(&self) -> String {
-        let (predicted, changes) =
-            (self.chosen.prediction, self.current.configuration.changes_to(&self.chosen.configuration).join(", "));
+        let (predicted, changes) = (
+            self.chosen.prediction,
+            self.current.configuration.changes_to(&self.chosen.configuration).join(", "),
+        );
         let outcome = match predicted.throughput.expected < self.rate {
             true => format!("it would read only {}", show_rate(predicted.throughput.expected)),
             false => format!(
@@ -70,13 +87,24 @@ impl WhatIf {
             ),
         };
         let verdict = match (self.current_keeps_slo, self.chosen_keeps_slo) {
-            (_, false) if changes.is_empty() => format!("no configuration within the limits keeps it, and {outcome}"),
-            (_, false) => format!("no configuration within the limits keeps it. The best is {changes}: {outcome}"),
+            (_, false) if changes.is_empty() => {
+                format!("no configuration within the limits keeps it, and {outcome}")
+            }
+            (_, false) => {
+                format!("no configuration within the limits keeps it. The best is {changes}: {outcome}")
+            }
             _ if changes.is_empty() => format!("nothing need change: {outcome}"),
-            (true, true) => format!("the present configuration keeps it, but the sidecar would choose {changes}: {outcome}"),
+            (true, true) => format!(
+                "the present configuration keeps it, but the sidecar would choose {changes}: {outcome}"
+            ),
             (false, true) => format!("it takes {changes}: {outcome}"),
         };
-        let doubt = if predicted.is_rough { " This is rough, since it has run only under a light load." } else { "" };
-        format!("At {} with an SLO of {}, {verdict}.{doubt}", show_rate(self.rate), show_seconds(self.latency_seconds))
+        let doubt =
+            if predicted.is_rough { " This is rough, since it has run only under a light load." } else { "" };
+        format!(
+            "At {} with an SLO of {}, {verdict}.{doubt}",
+            show_rate(self.rate),
+            show_seconds(self.latency_seconds)
+        )
     }
 }

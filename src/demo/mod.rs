@@ -16,6 +16,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use orientstream_components::{Options, load_bytes};
 use orientstream_runtime::Ending;
+use orientstream_server::Listening;
 use orientstream_sidecar::Event;
 use orientstream_spec::{Sample, TuningMode};
 use serde_json::json;
@@ -44,26 +45,29 @@ pub fn demo(arguments: &DemoArguments, json: bool) -> Result<(), Exit> {
     if arguments.duration < SHORTEST {
         return Err(Exit::Usage("the demo needs a `--duration` of 1s or more".to_owned()));
     }
-    let Some(part) = arguments.part else { return lead(arguments.duration, json) };
+    let Some(part) = arguments.part else {
+        return lead(arguments.duration, arguments.listen.if_asked()?, json);
+    };
     end_with_parent();
     if part == Part::Service {
         return service::serve().map_err(|error| Exit::Failed(format!("the demo's service failed: {error}")));
     }
-    let report = run(Some(part), arguments.port, arguments.duration, Arc::new(|_| {}), &|_| {})?;
+    let report = run(Some(part), arguments.port, arguments.duration, None, Arc::new(|_| {}), &|_| {})?;
     to_stdout(&json!(report).to_string());
     Ok(())
 }
 
-fn lead(duration: Duration, json: bool) -> Result<(), Exit> {
+fn lead(duration: Duration, listening: Option<Listening>, json: bool) -> Result<(), Exit> {
     let mut service = Child::start(Part::Service, 0, duration)?;
     let port: u16 = service.answer()?;
     let (mut peak, mut hand) =
         (Child::start(Part::Peak, port, duration)?, Child::start(Part::Hand, port, duration)?);
     let view = Arc::new(View::new(duration, json));
     let events = view.clone();
-    let tuned = run(None, port, duration, Arc::new(move |event| events.add_event(event)), &|sample| {
-        view.add_sample(sample)
-    })?;
+    let tuned =
+        run(None, port, duration, listening, Arc::new(move |event| events.add_event(event)), &|sample| {
+            view.add_sample(sample)
+        })?;
     if tuned.wall_seconds < duration.as_secs_f64() * 0.99 {
         to_stderr("Stopped early, so there is nothing to compare.");
         return Ok(());
@@ -81,6 +85,7 @@ fn run(
     fixed: Option<Part>,
     port: u16,
     duration: Duration,
+    listening: Option<Listening>,
     on_event: Arc<dyn Fn(&Event) + Send + Sync>,
     on_sample: &(dyn Fn(&Sample) + Sync),
 ) -> Result<Report, Exit> {
@@ -93,7 +98,13 @@ fn run(
     if fixed == Some(Part::Peak) {
         loaded.plan.limits.threads = 1;
     }
-    let mut report =
-        Supervision { duration: None, stop_as: Ending::Stopped, on_event, on_sample }.run(loaded, None)?;
+    let mut report = Supervision {
+        duration: None,
+        stop_as: Ending::Stopped,
+        on_event,
+        on_sample,
+        listening: listening.into(),
+    }
+    .run(loaded, None)?;
     report.failure.take().map_or(Ok(report), |failure| Err(Exit::Failed(failure)))
 }

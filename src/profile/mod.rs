@@ -19,8 +19,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cli::{ManifestArguments, setting, state_location};
 use crate::exit::Exit;
-use crate::lessons::{DATABASE, open_file};
 use crate::log::{to_stderr, to_stdout};
+use crate::stores::{DATABASE, open_file};
 use space::Space;
 pub use space::widest;
 pub use trial::{Answer, Order, run_trial};
@@ -94,7 +94,7 @@ pub fn profile(arguments: &ProfileArguments, json: bool) -> Result<(), Exit> {
 
     std::fs::create_dir_all(&folder)
         .map_err(|error| Exit::Usage(format!("cannot make the folder {}: {error}", folder.display())))?;
-    let mut store = open_file(Some(&folder.join(DATABASE))).map_err(Exit::Failed)?;
+    let store = open_file(Some(&folder.join(DATABASE))).map_err(Exit::Failed)?;
     let identity = json!([order.manifest, set, topology.machine.cores, length]).to_string();
     let origin = format!("profile-{:08x}", xxh3_64(identity.as_bytes()) >> 32);
     let stored = store.trials(&topology.name, None).map_err(Exit::Failed)?.into_iter().map(|it| it.trial);
@@ -160,7 +160,6 @@ pub fn profile(arguments: &ProfileArguments, json: bool) -> Result<(), Exit> {
         trials.push(trial);
         expected = began.elapsed();
     }
-    store.close().map_err(Exit::Failed)?;
     let (name, added) = (&topology.name, trials.len() - earlier);
     to_stdout(&match json {
         true => json!({"topology": name, "added": added, "trials": trials.len()}).to_string(),

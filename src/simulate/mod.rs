@@ -129,8 +129,12 @@ impl Scene {
         let other_outputs = Vec::from_iter(arguments.report.clone());
         let options = Options { set: set.clone(), check_only: true, other_outputs, ..Options::default() };
         load_bytes(&manifest, path, &options).map_err(Exit::Manifest)?;
-        let mut inputs =
-            [Some(arguments.trace.trace.clone()), arguments.store.file().ok()].into_iter().flatten();
+        let mut inputs = [
+            Some(arguments.trace.trace.clone()),
+            arguments.store.location().ok().and_then(|it| Some(it.file()?.to_owned())),
+        ]
+        .into_iter()
+        .flatten();
         if let Some(input) =
             inputs.find(|input| arguments.report.as_ref().is_some_and(|it| is_same_file(it, input)))
         {

@@ -36,6 +36,7 @@ mod resumed_joins;
 mod resumed_spouts;
 mod resumed_windows;
 mod select;
+mod server;
 mod shell;
 mod simulate;
 mod split;

@@ -10,6 +10,7 @@ pub mod lint;
 pub mod moto;
 pub mod postgres;
 pub mod process;
+pub mod promtool;
 pub mod python;
 pub mod system;
 

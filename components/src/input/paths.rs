@@ -72,7 +72,9 @@ impl Glob {
     }
 
     fn confine(&self, confinement: &Confinement, files: Vec<InputFile>) -> Result<Vec<InputFile>, String> {
-        if confinement.is_reached_by(&self.folder, Path::new(self.pattern.as_str()), |path| self.matches(path)) {
+        if confinement
+            .is_reached_by(&self.folder, Path::new(self.pattern.as_str()), |path| self.matches(path))
+        {
             return Err("it could match the server's own files; keep the input in a folder of its own".into());
         }
         match files.iter().find(|file| file.path.as_ref().is_some_and(|path| !confinement.admits(path))) {

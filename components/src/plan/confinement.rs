@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use orientstream_spec::manifest::{Gate, PathSetting};
 
+/// The server's own, which no pattern lets out.
+const OWN_SECRETS: [&str; 3] = ["ORIENTSTREAM_STORE", "ORIENTSTREAM_TOKEN", "ORIENTSTREAM_WEBHOOK"];
+
 #[derive(Debug, Default)]
 pub struct Confinement {
     /// These and `private` have no links in them.
@@ -25,15 +28,26 @@ impl Confinement {
     }
 
     pub fn admits_variable(&self, name: &str) -> bool {
-        self.variables.iter().any(|it| it.strip_suffix('*').map_or(it == name, |prefix| name.starts_with(prefix)))
+        !OWN_SECRETS.contains(&name)
+            && self
+                .variables
+                .iter()
+                .any(|it| it.strip_suffix('*').map_or(it == name, |prefix| name.starts_with(prefix)))
     }
 
     /// Whether a glob could come to match something private, given its last folder without a wildcard.
-    pub(crate) fn is_reached_by(&self, folder: &Path, pattern: &Path, matches: impl Fn(&Path) -> bool) -> bool {
+    pub(crate) fn is_reached_by(
+        &self,
+        folder: &Path,
+        pattern: &Path,
+        matches: impl Fn(&Path) -> bool,
+    ) -> bool {
         let Some(folder) = real(&Path::new(".").join(folder)) else { return true };
         self.private.iter().filter_map(|private| private.strip_prefix(&folder).ok()).any(|below| {
-            let is_hidden = below.to_string_lossy().starts_with('.') && !pattern.to_string_lossy().starts_with('.');
-            let goes_deeper = pattern.iter().count() > below.iter().count() || pattern.iter().any(|it| it == "**");
+            let is_hidden =
+                below.to_string_lossy().starts_with('.') && !pattern.to_string_lossy().starts_with('.');
+            let goes_deeper =
+                pattern.iter().count() > below.iter().count() || pattern.iter().any(|it| it == "**");
             matches(below) || (goes_deeper && !is_hidden && folder.join(below).is_dir())
         })
     }
@@ -64,10 +78,14 @@ impl Gate for ManifestGate {
         let Some(path) = path.resolve(&self.folder).filter(|path| !self.confinement.admits(path)) else {
             return Ok(());
         };
-        let folders = Vec::from_iter(self.confinement.folders.iter().map(|folder| folder.display().to_string()));
+        let folders =
+            Vec::from_iter(self.confinement.folders.iter().map(|folder| folder.display().to_string()));
         Err([
             format!("the server does not let manifests use {}", path.display()),
-            format!("they may use {}, less the server's own files; `serve --allow-dir` changes that", folders.join(", ")),
+            format!(
+                "they may use {}, less the server's own files; `serve --allow-dir` changes that",
+                folders.join(", ")
+            ),
         ])
     }
 

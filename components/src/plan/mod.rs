@@ -50,8 +50,6 @@ pub struct Options {
     pub other_outputs: Vec<PathBuf>,
     /// Only the manifest is being checked, so its inputs need not exist and its outputs may.
     pub check_only: bool,
-    /// A component that would start a program is refused.
-    pub forbid_programs: bool,
     /// In place of this one, for a plan that is only described.
     pub machine: Option<orientstream_spec::Machine>,
     /// For a manifest that was submitted to a server, and so also shares its process.

@@ -54,12 +54,14 @@ impl Site<'_> {
 
     /// Every component that starts a program must ask this first.
     pub fn starts_program(&mut self, place: Place) -> Option<()> {
-        if !self.options.forbid_programs {
+        if self.options.confinement.as_ref().is_none_or(|it| it.may_start_programs) {
             return Some(());
         }
-        let fix =
-            "use built-in components, or run it where programs are allowed, such as with `orientstream run`";
-        self.refuse(place, "starts a program, which is not allowed here", fix)
+        self.refuse(
+            place,
+            "starts a program, which the server does not allow",
+            "start it with `--allow-programs`",
+        )
     }
 
     /// Reports SQL that DataFusion cannot plan.

@@ -47,7 +47,11 @@ impl Taps {
     /// Of the streams of `graph`, those that `plan` runs itself, and not in an optional query.
     pub(super) fn new(streams: BTreeMap<String, Vec<(String, Stream)>>, plan: &Plan) -> Self {
         let is_run = |(operator, _): &(String, _)| plan.operators.iter().any(|it| it.id == *operator);
-        let outlet = |(operator, stream): (String, Stream)| Outlet { operator, number: stream.number, shape: stream.shape };
+        let outlet = |(operator, stream): (String, Stream)| Outlet {
+            operator,
+            number: stream.number,
+            shape: stream.shape,
+        };
         let streams = streams.into_iter().filter(|(_, outlets)| outlets.iter().all(is_run));
         let streams = streams.map(|(name, outlets)| (name, outlets.into_iter().map(outlet).collect()));
         Self { streams: Arc::new(streams.collect()), open: Arc::default() }
@@ -64,7 +68,9 @@ impl Taps {
                 return;
             }
             for tap in open.taps.lock().iter() {
-                if let Some(at) = tap.outlets.iter().position(|it| it.number == number && it.operator == ids[operator]) {
+                if let Some(at) =
+                    tap.outlets.iter().position(|it| it.number == number && it.operator == ids[operator])
+                {
                     let _ = tap.blocks.try_send((at, batch.clone()));
                 }
             }
@@ -81,7 +87,8 @@ impl Taps {
         while records.len() < most
             && let Ok((at, batch)) = passed.recv_timeout(deadline.saturating_duration_since(Instant::now()))
         {
-            let (json, wanted) = (JsonWriter::of_present(&tap.outlets[at].shape, &batch), most - records.len());
+            let (json, wanted) =
+                (JsonWriter::of_present(&tap.outlets[at].shape, &batch), most - records.len());
             records.extend((0..batch.num_rows().min(wanted)).map(|row| json.text(&batch, row)));
         }
         self.open.count.fetch_sub(1, Relaxed);
@@ -94,6 +101,9 @@ impl Graph {
     /// Each stream that has a name, with the id of the operator behind it.
     pub(super) fn named_streams(&self) -> BTreeMap<String, Vec<(String, Stream)>> {
         let with_id = |stream: &Stream| (self.stages[stream.stage].id.clone(), stream.clone());
-        self.named.iter().map(|(name, streams)| (name.clone(), streams.iter().map(with_id).collect())).collect()
+        self.named
+            .iter()
+            .map(|(name, streams)| (name.clone(), streams.iter().map(with_id).collect()))
+            .collect()
     }
 }

@@ -53,7 +53,8 @@ impl Edkr {
 
     pub(crate) fn standings(&self) -> Vec<Standing> {
         let (errors, weights) = (self.raes(), weights(self.raes()));
-        let standing = |at: usize| Standing { learner: NAMES[at].into(), weight: weights[at], error: errors[at] };
+        let standing =
+            |at: usize| Standing { learner: NAMES[at].into(), weight: weights[at], error: errors[at] };
         (0..LEARNERS).filter(|_| self.error_of_mean > 0.0).map(standing).collect()
     }
 

@@ -317,7 +317,14 @@ impl Flow {
         };
         let targets = self.nodes[index].consumers.iter().map(target).collect();
         let observer = self.observer.clone().map(|observer| (index, observer));
-        Outbox { targets, observer, groups: self.groups, parcels: Vec::new(), watermarks: Vec::new(), records: 0 }
+        Outbox {
+            targets,
+            observer,
+            groups: self.groups,
+            parcels: Vec::new(),
+            watermarks: Vec::new(),
+            records: 0,
+        }
     }
 
     /// Takes back a task's executor and queues its output.

@@ -55,7 +55,11 @@ impl Engine {
             operator: plan.name.clone(),
             memory_limit: plan.limits.memory_bytes,
             key_groups: plan.key_groups,
-            abort: if let Part::Optional { abort, .. } = &part { abort.clone() } else { plan.hosting.abort.clone() },
+            abort: if let Part::Optional { abort, .. } = &part {
+                abort.clone()
+            } else {
+                plan.hosting.abort.clone()
+            },
             notify,
             progress: Arc::default(),
             stalls: Default::default(),

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use orientstream_spec::TuningMode;
+use orientstream_spec::units::show_seconds;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +71,18 @@ pub struct Rebalance {
 pub struct Hold {
     /// Such as `2h`. `0s` ends a hold.
     pub duration: String,
+}
+
+impl Hold {
+    pub fn outcome(topology: &str, length: Duration) -> String {
+        match length.is_zero() {
+            true => format!("`{topology}` is not held"),
+            false => format!(
+                "`{topology}` is held for {}; its sidecar only recommends until then",
+                show_seconds(length.as_secs_f64())
+            ),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

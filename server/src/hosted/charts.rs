@@ -59,7 +59,11 @@ impl Charts {
     /// Takes the coarsest tier's stored points.
     pub(crate) fn recall(&mut self, stored: Vec<Point>) {
         let first_own = self.week.front().or(self.open[2].as_ref()).map_or(i64::MAX, |point| point.at);
-        stored.into_iter().rev().filter(|point| point.at < first_own).for_each(|point| self.week.push_front(point));
+        stored
+            .into_iter()
+            .rev()
+            .filter(|point| point.at < first_own)
+            .for_each(|point| self.week.push_front(point));
         self.closed_week = self.week.iter().copied().reduce(Point::then);
     }
 
@@ -68,7 +72,11 @@ impl Charts {
         self.seconds.push_back(point);
         self.seconds.drain(..self.seconds.len().saturating_sub(FINEST_SECONDS));
         let ends = |open: &Point, tier: Tier| open.at / tier.step != point.at / tier.step;
-        let due = if self.open[0].is_some_and(|open| ends(&open, TIERS[0])) { self.open_points() } else { Vec::new() };
+        let due = if self.open[0].is_some_and(|open| ends(&open, TIERS[0])) {
+            self.open_points()
+        } else {
+            Vec::new()
+        };
         if let Some(closed) = self.open[2].filter(|open| ends(open, TIERS[2])) {
             self.week.push_back(closed);
             self.week.retain(|it| it.at > point.at - WEEK);
@@ -117,7 +125,8 @@ impl Point {
 
     fn then(self, later: Self) -> Self {
         let seconds = self.seconds + later.seconds;
-        let mix = |first: f64, second: f64| (first * self.seconds + second * later.seconds) / seconds.max(1e-9);
+        let mix =
+            |first: f64, second: f64| (first * self.seconds + second * later.seconds) / seconds.max(1e-9);
         let mean = |figure: fn(&Self) -> f64| mix(figure(&self), figure(&later));
         Self {
             at: self.at,
@@ -151,7 +160,8 @@ mod tests {
         let (mut charts, mut stored) = (Charts::default(), BTreeMap::new());
         for at in 0..=3600 {
             let latency_p99_ms = if at == 77 { 900.0 } else { 5.0 };
-            let second = Point { at, seconds: 1.0, rate: (at % 2 * 100) as f64, latency_p99_ms, ..Point::default() };
+            let second =
+                Point { at, seconds: 1.0, rate: (at % 2 * 100) as f64, latency_p99_ms, ..Point::default() };
             stored.extend(charts.add(second).into_iter().map(|(tier, point)| ((tier.step, point.at), point)));
         }
         assert_eq!(stored.len(), 360 + 30 + 2);

@@ -53,7 +53,9 @@ impl Hosted {
         Ok(match call {
             Call::Lease { holder, version } => json!(self.grant(holder, &version)?),
             Call::Sample { need } => json!(self.next_sample(&key, need)?),
-            Call::Apply { from, to, reason } => json!(self.apply_for_sidecar(caller, &key, &from, &to, &reason)?),
+            Call::Apply { from, to, reason } => {
+                json!(self.apply_for_sidecar(caller, &key, &from, &to, &reason)?)
+            }
             Call::Note(note) => self.take_note(&key, note)?,
             Call::Event(event) => json!(self.hear(&event)),
         })
@@ -62,7 +64,9 @@ impl Hosted {
     fn grant(&self, holder: String, version: &str) -> Result<Granted, Refusal> {
         const OURS: &str = env!("CARGO_PKG_VERSION");
         if version != OURS {
-            return Err(Refusal::invalid(format!("the server is of release {OURS}, and its sidecar must be too")));
+            return Err(Refusal::invalid(format!(
+                "the server is of release {OURS}, and its sidecar must be too"
+            )));
         }
         self.drop_lease_if(|live| live.holder().is_none());
         let (topology, mut state) = (self.running()?.1, self.state.lock());
@@ -82,7 +86,9 @@ impl Hosted {
     /// Waits for a redeploy that is under way, so that the holder can begin no other afterwards.
     pub(super) fn drop_lease_if(&self, is_due: impl FnOnce(&Live) -> bool) {
         let (last_word, mut state) = (self.redeploying.lock(), self.state.lock());
-        let Some(live) = state.live.as_mut().filter(|live| live.lease.is_some() && is_due(live)) else { return };
+        let Some(live) = state.live.as_mut().filter(|live| live.lease.is_some() && is_due(live)) else {
+            return;
+        };
         live.lease = None;
         drop((state, last_word));
         self.changed.notify_all();
@@ -129,7 +135,8 @@ impl Hosted {
                 // One whose end could not be stored must not seem to wait beside this one.
                 self.expire_recommendations()?;
                 let id = stored(Note::AddDecision(decision, Status::Pending))?;
-                self.state.lock().renew(key)?.recommendation = id.as_i64().map(|id| Waiting { id, changes, reason });
+                self.state.lock().renew(key)?.recommendation =
+                    id.as_i64().map(|id| Waiting { id, changes, reason });
                 Ok(id)
             }
             Note::SetStatus(id, status) => {
@@ -143,7 +150,8 @@ impl Hosted {
     /// One that was carried out is first marked so, since a crash may have come between the two.
     pub fn expire_recommendations(&self) -> Result<(), Refusal> {
         self.state.lock().live.iter_mut().for_each(|live| live.recommendation = None);
-        let (store, approved) = (&self.services.store, self.submission.lock().as_ref().and_then(|it| it.approved));
+        let (store, approved) =
+            (&self.services.store, self.submission.lock().as_ref().and_then(|it| it.approved));
         let confirmed = approved.map_or(Ok(()), |id| store.confirm_approval(&self.name, id));
         confirmed.and_then(|()| store.expire_recommendations(&self.name)).map_err(Refusal::unavailable)
     }

@@ -25,8 +25,8 @@ use parking_lot::{Condvar, Mutex};
 use self::charts::Charts;
 use self::lease::Lease;
 use self::orders::Given;
-use self::runner::Runner;
 pub use self::runner::Planning;
+use self::runner::Runner;
 use crate::api::{Phase, RaisedAlarm, Refusal, Totals, Waiting};
 use crate::clock::unix_seconds;
 use crate::services::Services;
@@ -82,7 +82,12 @@ struct Live {
 }
 
 impl Hosted {
-    pub fn new(name: String, services: Arc<Services>, folder: Option<PathBuf>, echo: Option<Echo>) -> Arc<Self> {
+    pub fn new(
+        name: String,
+        services: Arc<Services>,
+        folder: Option<PathBuf>,
+        echo: Option<Echo>,
+    ) -> Arc<Self> {
         let state = Mutex::new(State { since: unix_seconds(), ..State::default() });
         let (redeploying, submission, changed) = Default::default();
         Arc::new(Self { name, services, folder, echo, redeploying, submission, state, changed })
@@ -124,13 +129,18 @@ impl Hosted {
     }
 
     fn not_running(&self, phase: Phase) -> Refusal {
-        Refusal::conflict(format!("`{}` is not running: its state is `{}`", self.name, crate::api::word(phase)))
+        Refusal::conflict(format!(
+            "`{}` is not running: its state is `{}`",
+            self.name,
+            crate::api::word(phase)
+        ))
     }
 
     /// The running topology, and what describes it.
     fn running(&self) -> Result<(Handle, Arc<Description>), Refusal> {
         let state = self.state.lock();
-        let handle = state.live.as_ref().filter(|_| state.phase == Phase::Running).map(|live| live.handle.clone());
+        let handle =
+            state.live.as_ref().filter(|_| state.phase == Phase::Running).map(|live| live.handle.clone());
         handle.zip(state.description.clone()).ok_or_else(|| self.not_running(state.phase))
     }
 }

@@ -62,11 +62,20 @@ impl Hosted {
 
     fn require_waiting(&self, order: Order) -> Result<(), Refusal> {
         let (Order::Approve(id) | Order::Reject(id)) = order else { return Ok(()) };
-        if self.state.lock().live.as_ref().and_then(|live| live.recommendation.as_ref()).is_some_and(|it| it.id == id) {
+        if self
+            .state
+            .lock()
+            .live
+            .as_ref()
+            .and_then(|live| live.recommendation.as_ref())
+            .is_some_and(|it| it.id == id)
+        {
             return Ok(());
         }
         let status = self.decision(id)?.status;
-        Err(Refusal::conflict(format!("decision {id} is not waiting for an answer: its status is `{status}`")))
+        Err(Refusal::conflict(format!(
+            "decision {id} is not waiting for an answer: its status is `{status}`"
+        )))
     }
 
     pub(super) fn hand_out_order(&self, key: &str) -> Option<(i64, Order)> {
@@ -93,7 +102,8 @@ impl Hosted {
     ) -> Result<Redeploy, Refusal> {
         let (_last_word, mut state) = (self.redeploying.lock(), self.state.lock());
         let current = state.renew(key)?.handle.configuration();
-        let is_open = |it: &&Given| it.taken_by.as_deref() == Some(key) && it.answer.is_none() && it.done.is_none();
+        let is_open =
+            |it: &&Given| it.taken_by.as_deref() == Some(key) && it.answer.is_none() && it.done.is_none();
         let order = state.order.as_ref().filter(is_open).map(|given| given.order);
         // A run's orders may come through its store, unseen here.
         let is_held = state.held_seconds().is_some() && self.echo.is_none();
@@ -107,7 +117,12 @@ impl Hosted {
             }
             let redeploy = self.redeploy(to, reason)?;
             let _ = self.commit(|it| it.configuration = Some(to.clone()));
-            self.services.changes.note(caller, &self.name, format!("redeploy, as {reason}"), redeployed(&redeploy));
+            self.services.changes.note(
+                caller,
+                &self.name,
+                format!("redeploy, as {reason}"),
+                redeployed(&redeploy),
+            );
             return Ok(redeploy);
         };
         reach_fault("order-heard");

@@ -39,7 +39,8 @@ pub struct Planning<'a> {
 impl Planning<'_> {
     /// Without a state folder, the manifest is only checked.
     pub fn load(&self, state: Option<&Path>) -> Result<Result<Loaded, Rejected>, Failure> {
-        let stored = state.map(|folder| StateStore::find(&StateLocation::Folder(folder.to_owned()))).transpose()?;
+        let stored =
+            state.map(|folder| StateStore::find(&StateLocation::Folder(folder.to_owned()))).transpose()?;
         let is_stored = stored.flatten().map_or(Ok(false), |store| store.has_checkpoint())?;
         let Definition { manifest, folder, set, tuning } = self.definition;
         let options = Options {
@@ -62,7 +63,8 @@ impl Hosted {
     /// It must not have a runner.
     pub fn start(self: &Arc<Self>, confinement: Arc<Confinement>) {
         let (hosted, stop) = (self.clone(), Stop::default());
-        self.state.lock().runner = Some(Runner { stop: stop.clone(), stop_as: Ending::Stopped, abort: Stop::default() });
+        self.state.lock().runner =
+            Some(Runner { stop: stop.clone(), stop_as: Ending::Stopped, abort: Stop::default() });
         self.enter(Phase::Starting, None);
         let thread = std::thread::Builder::new().name("topology".into());
         if let Err(error) = thread.spawn(move || hosted.end(hosted.keep_running(&confinement, &stop))) {
@@ -102,9 +104,15 @@ impl Hosted {
         let patience = if drains { DRAIN_PATIENCE } else { STOP_PATIENCE };
         self.changed.wait_while_until(&mut state, |state| state.runner.is_some(), since + patience);
         if let Some(live) = &state.live {
-            live.handle.fail(Failure::lasting("it did not stop in time, so it will resume from its last checkpoint"));
+            live.handle.fail(Failure::lasting(
+                "it did not stop in time, so it will resume from its last checkpoint",
+            ));
         }
-        self.changed.wait_while_until(&mut state, |state| state.runner.is_some(), since + patience + ABORT_PATIENCE);
+        self.changed.wait_while_until(
+            &mut state,
+            |state| state.runner.is_some(),
+            since + patience + ABORT_PATIENCE,
+        );
         state.runner.is_none()
     }
 
@@ -114,16 +122,21 @@ impl Hosted {
         loop {
             let outcome = guarded(|| self.run_once(confinement, stop));
             let has_started = outcome.is_ok();
-            let outcome = outcome.unwrap_or_else(|failure| Outcome { failure: Some(failure), ..Outcome::default() });
+            let outcome =
+                outcome.unwrap_or_else(|failure| Outcome { failure: Some(failure), ..Outcome::default() });
             if stop.is_requested() {
-                outcome.failure.filter(|_| has_started).inspect(|it| _ = self.notice("warning", &it.to_string()));
+                outcome
+                    .failure
+                    .filter(|_| has_started)
+                    .inspect(|it| _ = self.notice("warning", &it.to_string()));
                 return Ok(Phase::Inactive);
             }
             let Some(failure) = outcome.failure else { return Ok(Phase::Finished) };
             if failure.is_lasting() {
                 return Err(failure);
             }
-            let (ran_for, progressed) = (Duration::from_secs_f64(outcome.wall_seconds), outcome.checkpoints.completed > 1);
+            let (ran_for, progressed) =
+                (Duration::from_secs_f64(outcome.wall_seconds), outcome.checkpoints.completed > 1);
             let wait = restarts.after(ran_for, progressed).map_err(|tries| {
                 Failure::new(format!("gave up after {tries} restarts in a row. The last failure: {failure}"))
             })?;
@@ -138,11 +151,15 @@ impl Hosted {
     }
 
     fn run_once(self: &Arc<Self>, confinement: &Arc<Confinement>, stop: &Stop) -> Result<Outcome, Failure> {
-        let (submission, folder): (_, PathBuf) =
-            self.submission().zip(self.folder.clone()).ok_or_else(|| Failure::lasting("it has no manifest"))?;
-        let planning = Planning { definition: &submission.definition, confinement, overwrite: submission.overwrite };
-        let Loaded { mut plan, secrets, taps, .. } =
-            planning.load(Some(&folder))?.map_err(|rejected| Failure::refusal(rejected.to_string().trim_end()))?;
+        let (submission, folder): (_, PathBuf) = self
+            .submission()
+            .zip(self.folder.clone())
+            .ok_or_else(|| Failure::lasting("it has no manifest"))?;
+        let planning =
+            Planning { definition: &submission.definition, confinement, overwrite: submission.overwrite };
+        let Loaded { mut plan, secrets, taps, .. } = planning
+            .load(Some(&folder))?
+            .map_err(|rejected| Failure::refusal(rejected.to_string().trim_end()))?;
         let can_reread = plan.operators.iter().all(|operator| !operator.traits.reads_once);
         taps.attach(&mut plan);
         self.describe_as(plan.describe(), secrets, taps);
@@ -153,12 +170,19 @@ impl Hosted {
         let (hosted, mut store) = (self.clone(), StateStore::open(&StateLocation::Folder(folder), false)?);
         let warn = Arc::new(move |message: &str| _ = hosted.notice("warning", message));
         let resume = Resume { drop_state: submission.drop_state, savepoint: None };
-        let topology = Topology::resume(plan, warn, &mut store, &resume).map_err(|it| store.lost_claim().unwrap_or(it))?;
+        let topology = Topology::resume(plan, warn, &mut store, &resume)
+            .map_err(|it| store.lost_claim().unwrap_or(it))?;
         let mut handle = topology.handle();
         // A manifest that no longer admits it has its own way.
-        let _ = submission.configuration.filter(|it| *it != handle.configuration()).map(|it| handle.apply(&it, ""));
+        let _ = submission
+            .configuration
+            .filter(|it| *it != handle.configuration())
+            .map(|it| handle.apply(&it, ""));
         let _ = self.commit(|it| (it.drop_state, it.overwrite) = (Vec::new(), false));
-        self.notice("started", &topology.resumed().map_or("started".into(), |id| format!("resumed from {id}")));
+        self.notice(
+            "started",
+            &topology.resumed().map_or("started".into(), |id| format!("resumed from {id}")),
+        );
         self.go_live(handle.clone());
         let stop_as = self.state.lock().runner.as_ref().map_or(Ending::Stopped, |runner| runner.stop_as);
         if stop.is_requested() {

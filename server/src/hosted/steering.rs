@@ -39,7 +39,8 @@ impl Hosted {
         self.redeploy(to, reason).inspect_err(|_| {
             let _ = self.commit(|it| {
                 before.into_iter().for_each(|old| {
-                    (it.configuration, it.approved, it.held_until) = (old.configuration, old.approved, old.held_until);
+                    (it.configuration, it.approved, it.held_until) =
+                        (old.configuration, old.approved, old.held_until);
                 });
             });
         })

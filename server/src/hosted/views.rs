@@ -31,7 +31,8 @@ impl Hosted {
     fn summarise(&self, state: &State) -> Summary {
         let (topology, live, week) = (state.description.as_deref(), state.live.as_ref(), state.charts.week());
         let seconds = state.charts.seconds.iter().filter(|_| live.is_some_and(|live| live.taken > 0));
-        let mut recent_rates = Vec::from_iter(seconds.clone().rev().take(RECENT_RATES).map(|it| it.rate.round()));
+        let mut recent_rates =
+            Vec::from_iter(seconds.clone().rev().take(RECENT_RATES).map(|it| it.rate.round()));
         recent_rates.reverse();
         Summary {
             name: self.name.clone(),
@@ -46,7 +47,9 @@ impl Hosted {
             saving: week.map(|it| (1.0 - it.reserved_cost / it.peak_reserved_cost).max(0.0)),
             recent_rates,
             alarms: state.alarms.values().cloned().collect(),
-            recommendation: live.filter(|live| live.holder().is_some()).and_then(|live| live.recommendation.clone()),
+            recommendation: live
+                .filter(|live| live.holder().is_some())
+                .and_then(|live| live.recommendation.clone()),
             held_seconds: state.held_seconds(),
             sidecar: live.and_then(Live::holder).map(str::to_owned),
         }
@@ -55,7 +58,8 @@ impl Hosted {
     pub fn status(&self) -> Status {
         let (store_outage, state) = (self.services.store_outage(), self.state.lock());
         let described = state.description.iter().flat_map(|topology| topology.operators.iter().enumerate());
-        let operators = Vec::from_iter(described.map(|(at, it)| operator_status(it, at, state.live.as_ref())));
+        let operators =
+            Vec::from_iter(described.map(|(at, it)| operator_status(it, at, state.live.as_ref())));
         let working = operators.iter().filter(|it| it.description.role != Role::Reader && it.busy > 0.0);
         let bottleneck = working.max_by(|a, b| a.busy.total_cmp(&b.busy)).map(|it| it.description.id.clone());
         Status {
@@ -76,16 +80,22 @@ impl Hosted {
             let tier = TIERS.into_iter().find(|tier| span <= tier.span).unwrap_or(TIERS[2]);
             let points = tier.read(store, &self.name, since).map_err(Refusal::unavailable)?;
             let redeploys = store.notices(&self.name, Some("redeployed"), since, MOST_REDEPLOYS_DRAWN);
-            return Ok(Series { step_seconds: tier.step as u32, points, redeploys: redeploys.map_err(Refusal::unavailable)? });
+            return Ok(Series {
+                step_seconds: tier.step as u32,
+                points,
+                redeploys: redeploys.map_err(Refusal::unavailable)?,
+            });
         }
         let state = self.state.lock();
         let own = Vec::from_iter(state.charts.seconds.iter().filter(|it| it.at >= since).copied());
-        let redeploys = state.notices.iter().filter(|it| it.kind == "redeployed" && it.at >= since).cloned().collect();
+        let redeploys =
+            state.notices.iter().filter(|it| it.kind == "redeployed" && it.at >= since).cloned().collect();
         let first_own = state.charts.seconds.front().map_or(i64::MAX, |point| point.at);
         drop(state);
         // What an earlier server saw, if the store can tell.
         let asks = first_own > since && self.services.store_outage().is_none();
-        let mut points = asks.then(|| TIERS[0].read(store, &self.name, since).ok()).flatten().unwrap_or_default();
+        let mut points =
+            asks.then(|| TIERS[0].read(store, &self.name, since).ok()).flatten().unwrap_or_default();
         points.retain(|point| point.at < first_own);
         let step_seconds = if points.is_empty() { 1 } else { TIERS[0].step as u32 };
         points.extend(own);
@@ -94,13 +104,20 @@ impl Hosted {
 
     pub fn errors(&self, limit: usize) -> Result<Errors, Refusal> {
         let state = self.state.lock();
-        let mut notices = Vec::from_iter(state.notices.iter().filter(|it| TROUBLES.contains(&&*it.kind)).cloned());
+        let mut notices =
+            Vec::from_iter(state.notices.iter().filter(|it| TROUBLES.contains(&&*it.kind)).cloned());
         notices.drain(..notices.len().saturating_sub(limit));
         let secrets = state.secrets.clone();
         drop(state);
-        let letters = self.folder.as_ref().map(|folder| last_lines(&folder.join("dead-letters.jsonl"), limit)).transpose();
-        let letters = letters.map_err(|error| Refusal::unavailable(format!("cannot read the dead letters: {error}")))?;
-        let masked = |it: DeadLetter| DeadLetter { record: cut_short(secrets.mask(&cut_long(it.record))), ..it };
+        let letters = self
+            .folder
+            .as_ref()
+            .map(|folder| last_lines(&folder.join("dead-letters.jsonl"), limit))
+            .transpose();
+        let letters = letters
+            .map_err(|error| Refusal::unavailable(format!("cannot read the dead letters: {error}")))?;
+        let masked =
+            |it: DeadLetter| DeadLetter { record: cut_short(secrets.mask(&cut_long(it.record))), ..it };
         Ok(Errors { notices, dead_letters: letters.into_iter().flatten().map(masked).collect() })
     }
 
@@ -118,8 +135,13 @@ impl Hosted {
     }
 
     pub fn decisions(&self, limit: u32) -> Result<Decisions, Refusal> {
-        let decisions = self.services.store.decisions(&self.name, i64::MAX, limit).map_err(Refusal::unavailable)?;
-        Ok(Decisions { topology: self.name.clone(), held_seconds: self.state.lock().held_seconds(), decisions })
+        let decisions =
+            self.services.store.decisions(&self.name, i64::MAX, limit).map_err(Refusal::unavailable)?;
+        Ok(Decisions {
+            topology: self.name.clone(),
+            held_seconds: self.state.lock().held_seconds(),
+            decisions,
+        })
     }
 
     pub fn decision(&self, id: i64) -> Result<StoredDecision, Refusal> {
@@ -129,24 +151,39 @@ impl Hosted {
 
     pub fn models(&self) -> Result<Models, Refusal> {
         let (store, since) = (&self.services.store, unix_seconds() - WEEK);
-        let read = || Ok(Models { versions: store.models(&self.name)?, learning: store.entries(&self.name, LEARNING, since)? });
+        let read = || {
+            Ok(Models {
+                versions: store.models(&self.name)?,
+                learning: store.entries(&self.name, LEARNING, since)?,
+            })
+        };
         read().map_err(|why: String| Refusal::unavailable(why))
     }
 
     pub fn what_if(&self, Question { rate, latency }: &Question) -> Result<WhatIf, Refusal> {
         let (handle, topology) = self.running()?;
-        let samples = self.services.store.recent_samples(&topology, SAMPLES_RELEARNED).map_err(Refusal::unavailable)?;
+        let samples =
+            self.services.store.recent_samples(&topology, SAMPLES_RELEARNED).map_err(Refusal::unavailable)?;
         let latest = &samples[samples.len().saturating_sub(super::watching::SAMPLES_AT_HAND)..];
         let present = latest.iter().map(|it| it.rate()).sum::<f64>() / latest.len().max(1) as f64;
-        let asked = rate.as_deref().map_or(Some(present), |text| match text.trim().strip_suffix(['x', '×']) {
-            Some(factor) => factor.trim().parse().ok().filter(|it| (0.0..=1e6).contains(it)).map(|it: f64| it * present),
-            None => parse_rate(text),
-        });
-        let asked = asked.ok_or_else(|| Refusal::invalid("write `rate` as a rate such as 800/s, or a multiple such as 2x"))?;
+        let asked =
+            rate.as_deref().map_or(Some(present), |text| match text.trim().strip_suffix(['x', '×']) {
+                Some(factor) => factor
+                    .trim()
+                    .parse()
+                    .ok()
+                    .filter(|it| (0.0..=1e6).contains(it))
+                    .map(|it: f64| it * present),
+                None => parse_rate(text),
+            });
+        let asked = asked.ok_or_else(|| {
+            Refusal::invalid("write `rate` as a rate such as 800/s, or a multiple such as 2x")
+        })?;
         let slo = latency.as_deref().map_or(Some(topology.slo.latency_seconds), |text| {
             parse_duration(text).map(|it| it.as_secs_f64()).filter(|seconds| *seconds >= 1e-3)
         });
-        let slo = slo.ok_or_else(|| Refusal::invalid("write `latency` as a duration of 1ms or more, such as 200ms"))?;
+        let slo = slo
+            .ok_or_else(|| Refusal::invalid("write `latency` as a duration of 1ms or more, such as 200ms"))?;
         WhatIf::ask((*topology).clone(), samples, &handle.configuration(), asked, slo)
             .ok_or_else(|| Refusal::conflict("it has processed nothing lately, so its costs are not known"))
     }
@@ -165,7 +202,9 @@ fn mask_json(record: String, secrets: &Secrets) -> String {
             Value::Object(fields) => fields.values_mut().for_each(|field| visit(field, secrets)),
             other => {
                 let text = other.as_str().map_or_else(|| other.to_string(), str::to_owned);
-                *other = Some(secrets.mask(&text)).filter(|masked| *masked != text).map_or(other.take(), Value::from);
+                *other = Some(secrets.mask(&text))
+                    .filter(|masked| *masked != text)
+                    .map_or(other.take(), Value::from);
             }
         }
     }

@@ -48,7 +48,8 @@ impl Hosted {
     /// Makes a topology that has just started the one that requests reach.
     pub fn go_live(&self, handle: Handle) {
         let (samples, lease, recommendation, need, offered) = (VecDeque::new(), None, None, None, None);
-        self.state.lock().live = Some(Live { handle, samples, taken: 0, lease, recommendation, need, offered });
+        self.state.lock().live =
+            Some(Live { handle, samples, taken: 0, lease, recommendation, need, offered });
         self.enter(Phase::Running, None);
         self.clear(FAILED, "it is running again");
     }
@@ -71,13 +72,21 @@ impl Hosted {
             live.samples.push_back(sample.clone());
             live.samples.drain(..live.samples.len().saturating_sub(SAMPLES_AT_HAND));
             (live.taken, live.offered) = (live.taken + 1, offered);
-            let (is_tuned, is_time_to_prune) = (live.holder().is_some(), live.taken % SAMPLES_BETWEEN_PRUNES == 60);
+            let (is_tuned, is_time_to_prune) =
+                (live.holder().is_some(), live.taken % SAMPLES_BETWEEN_PRUNES == 60);
             drop(state);
             self.changed.notify_all();
-            untuned_for = if is_tuned || topology.mode == TuningMode::Off || sample.only_optional { 0 } else { untuned_for + 1 };
+            untuned_for = if is_tuned || topology.mode == TuningMode::Off || sample.only_optional {
+                0
+            } else {
+                untuned_for + 1
+            };
             if untuned_for == SAMPLES_WITHOUT_SIDECAR {
                 self.drop_lease_if(|live| live.holder().is_none());
-                self.raise(NO_SIDECAR, "no sidecar is tuning it, so it runs as it is; start `orientstream sidecar`");
+                self.raise(
+                    NO_SIDECAR,
+                    "no sidecar is tuning it, so it runs as it is; start `orientstream sidecar`",
+                );
             }
             let topology = topology.clone();
             self.services.write_later(move |store| {
@@ -105,11 +114,15 @@ impl Hosted {
     }
 
     fn tune_until(self: &Arc<Self>, ended: &Stop) {
-        let (hosted, caller) = (self.clone(), Caller { name: "sidecar".into(), access: Access::Operator, address: None });
+        let (hosted, caller) =
+            (self.clone(), Caller { name: "sidecar".into(), access: Access::Operator, address: None });
         let link: Link = Arc::new(move |message| hosted.serve_sidecar(&caller, message));
         loop {
             if catch_unwind(AssertUnwindSafe(|| attend(link.clone(), "embedded", &|| {}))).is_err() {
-                self.notice("warning", "the sidecar has failed, so the topology runs on as it is. Please report this");
+                self.notice(
+                    "warning",
+                    "the sidecar has failed, so the topology runs on as it is. Please report this",
+                );
                 return;
             }
             if !ended.sleep(BETWEEN_TRIES) {
@@ -127,7 +140,9 @@ fn prune(store: &Store, topology: &str) -> Result<(), String> {
     let now = unix_seconds();
     store.prune(topology)?;
     TIERS.iter().try_for_each(|tier| tier.prune(store, topology, now))?;
-    LEARNING_THINNED.iter().try_for_each(|(age, stretch)| store.thin_entries(topology, LEARNING, now - age, *stretch))
+    LEARNING_THINNED
+        .iter()
+        .try_for_each(|(age, stretch)| store.thin_entries(topology, LEARNING, now - age, *stretch))
 }
 
 impl Totals {
@@ -135,7 +150,9 @@ impl Totals {
         for (operator, measured) in topology.operators.iter().zip(&sample.operators) {
             match operator.role {
                 Role::Reader => self.records_in += measured.total().records_in,
-                Role::Sink => self.records_out += measured.total().records_in.saturating_sub(measured.dead_letters),
+                Role::Sink => {
+                    self.records_out += measured.total().records_in.saturating_sub(measured.dead_letters)
+                }
                 Role::Bolt => {}
             }
             self.dead_letters += measured.dead_letters;

@@ -62,14 +62,17 @@ pub fn router(server: Arc<Server>, tokens: Option<Tokens>) -> Router {
         .route("/metrics", get(move |request: Request| door.metrics(request)))
         .route("/healthz", get(async || ([(CONTENT_TYPE, JSON)], json!({"alive": true}).to_string())))
         .route("/readyz", get(async move || readiness(&server)))
-        .fallback(async || Refusal::missing(format!("there is no such route; {PREFIX}/openapi.json lists them")))
+        .fallback(async || {
+            Refusal::missing(format!("there is no such route; {PREFIX}/openapi.json lists them"))
+        })
         .method_not_allowed_fallback(async || Refusal::new(405, "this route takes another method"))
         .layer(from_fn(move |request: Request, next: Next| guard(has_tokens, request, next)))
 }
 
 /// A database that is down leaves it ready, since topologies can still be run and stopped.
 fn readiness(server: &Server) -> Response {
-    let (ready, store) = (!server.is_stopping(), if server.services.store_outage().is_some() { "down" } else { "up" });
+    let (ready, store) =
+        (!server.is_stopping(), if server.services.store_outage().is_some() { "down" } else { "up" });
     let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     (status, [(CONTENT_TYPE, JSON)], json!({"ready": ready, "store": store}).to_string()).into_response()
 }
@@ -92,11 +95,19 @@ impl Door {
         let caller = identify(self.tokens.as_deref(), request.headers(), address)?;
         match caller.access >= needed {
             true => Ok(caller),
-            false => Err(Refusal::new(403, format!("this takes an operator's token, and `{}` has a viewer's", caller.name))),
+            false => Err(Refusal::new(
+                403,
+                format!("this takes an operator's token, and `{}` has a viewer's", caller.name),
+            )),
         }
     }
 
-    async fn call(self, route: Arc<Route>, parts: HashMap<String, String>, request: Request) -> Result<Response, Refusal> {
+    async fn call(
+        self,
+        route: Arc<Route>,
+        parts: HashMap<String, String>,
+        request: Request,
+    ) -> Result<Response, Refusal> {
         let asked = Asked { caller: self.admit(&request, route.access)?, server: self.server, parts };
         let (uri, body) = (request.uri().clone(), read_body(request).await?);
         let reply = off_thread(move || (route.handler)(&asked, &uri, &body)).await??;
@@ -111,21 +122,27 @@ impl Door {
 }
 
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Refusal::new(500, "a fault in the server; please report it"))
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Refusal::new(500, "a fault in the server; please report it"))
 }
 
 async fn read_body(request: Request) -> Result<Vec<u8>, Refusal> {
-    let header = |name| request.headers().get(name).and_then(|value: &HeaderValue| value.to_str().ok());
+    let (head, body) = request.into_parts();
+    let header = |name| head.headers.get(name).and_then(|value: &HeaderValue| value.to_str().ok());
     let too_large = || Refusal::new(413, "a body may have 4MiB, and a manifest 1MiB");
-    if header(CONTENT_LENGTH).and_then(|length| length.parse().ok()).is_some_and(|it: usize| it > LARGEST_BODY_BYTES) {
+    if header(CONTENT_LENGTH)
+        .and_then(|length| length.parse().ok())
+        .is_some_and(|it: usize| it > LARGEST_BODY_BYTES)
+    {
         return Err(too_large());
     }
     // A form on another site cannot send JSON, whatever the browser says of origins.
     let is_other_type = header(CONTENT_TYPE).is_some_and(|kind| !kind.to_lowercase().starts_with(JSON));
-    if request.method() == Method::POST && is_other_type {
+    if head.method == Method::POST && is_other_type {
         return Err(Refusal::new(415, "send the body as `Content-Type: application/json`"));
     }
-    match tokio::time::timeout(PATIENCE, to_bytes(request.into_body(), LARGEST_BODY_BYTES)).await {
+    match tokio::time::timeout(PATIENCE, to_bytes(body, LARGEST_BODY_BYTES)).await {
         Ok(body) => body.map(Vec::from).map_err(|_| too_large()),
         Err(_) => Err(Refusal::new(408, "the body took too long to come")),
     }
@@ -134,7 +151,8 @@ async fn read_body(request: Request) -> Result<Vec<u8>, Refusal> {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (status, [(CONTENT_TYPE, JSON)], Body::from(json!(self).to_string())).into_response();
+        let mut response =
+            (status, [(CONTENT_TYPE, JSON)], Body::from(json!(self).to_string())).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

@@ -43,26 +43,41 @@ impl Listener {
         let cannot = |error| format!("cannot listen on {address}: {error}");
         let socket = TcpListener::bind(address).map_err(cannot)?;
         socket.set_nonblocking(true).map_err(cannot)?;
-        let url = format!("http{}://{}", if tls.is_some() { "s" } else { "" }, socket.local_addr().map_err(cannot)?);
+        let url = format!(
+            "http{}://{}",
+            if tls.is_some() { "s" } else { "" },
+            socket.local_addr().map_err(cannot)?
+        );
         Ok(Self { url, socket, tls, tokens })
     }
 
     /// On a thread of its own, until the process ends.
     pub fn serve(self, server: Arc<Server>) -> Result<(), String> {
         let cannot = |error| format!("cannot serve: {error}");
-        let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(MOST_CONNECTIONS).enable_all().build();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(MOST_CONNECTIONS)
+            .enable_all()
+            .build();
         let runtime = runtime.map_err(cannot)?;
-        let socket = runtime.block_on(async { tokio::net::TcpListener::from_std(self.socket) }).map_err(cannot)?;
+        let socket =
+            runtime.block_on(async { tokio::net::TcpListener::from_std(self.socket) }).map_err(cannot)?;
         let accepting = accept(socket, self.tls, router(server, self.tokens));
-        std::thread::Builder::new().name("http".into()).spawn(move || runtime.block_on(accepting)).map(drop).map_err(cannot)
+        std::thread::Builder::new()
+            .name("http".into())
+            .spawn(move || runtime.block_on(accepting))
+            .map(drop)
+            .map_err(cannot)
     }
 }
 
 fn acceptor([chain, key]: [PathBuf; 2]) -> Result<TlsAcceptor, String> {
-    let read = |file: &PathBuf| std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()));
+    let read = |file: &PathBuf| {
+        std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
+    };
     let identity = Identity::from_pkcs8(&read(&chain)?, &read(&key)?);
-    let acceptor =
-        identity.and_then(|it| native_tls::TlsAcceptor::builder(it).min_protocol_version(Some(Protocol::Tlsv12)).build());
+    let acceptor = identity.and_then(|it| {
+        native_tls::TlsAcceptor::builder(it).min_protocol_version(Some(Protocol::Tlsv12)).build()
+    });
     acceptor.map(TlsAcceptor::from).map_err(|error| {
         format!(
             "{} must be a certificate chain and {} its key in PKCS #8, both in PEM form: {error}",
@@ -80,7 +95,8 @@ async fn accept(socket: tokio::net::TcpListener, tls: Option<TlsAcceptor>, route
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let (tls, router) = (tls.clone(), Router::new().fallback_service(router.clone()).layer(Extension(peer.ip())));
+        let (tls, router) =
+            (tls.clone(), Router::new().fallback_service(router.clone()).layer(Extension(peer.ip())));
         tokio::spawn(async move {
             match tls {
                 None => converse(stream, router).await,

@@ -12,7 +12,9 @@ const OF_TOPOLOGY: [Metric<Status>; 6] = [
     ("running", "Whether the topology is running", |it| flag(it.summary.state == Phase::Running)),
     ("tuned", "Whether a sidecar is tuning it", |it| flag(it.summary.sidecar.is_some())),
     ("held", "Whether it is held", |it| flag(it.summary.held_seconds.is_some())),
-    ("recommendation_waiting", "Whether a recommendation waits", |it| flag(it.summary.recommendation.is_some())),
+    ("recommendation_waiting", "Whether a recommendation waits", |it| {
+        flag(it.summary.recommendation.is_some())
+    }),
     ("slo_latency_seconds", "The promised p99", |it| Some(it.summary.slo?.latency_seconds)),
     ("saving_ratio", "Reserved cost saved in the last week, against its peak", |it| it.summary.saving),
 ];
@@ -32,7 +34,9 @@ const COUNTERS: [Metric<Totals>; 7] = [
     ("records_in_total", "Records read", |it| Some(it.records_in as f64)),
     ("records_out_total", "Records written", |it| Some(it.records_out as f64)),
     ("dead_letters_total", "Records that could not be processed", |it| Some(it.dead_letters as f64)),
-    ("late_records_total", "Records that came after their window had closed", |it| Some(it.late_records as f64)),
+    ("late_records_total", "Records that came after their window had closed", |it| {
+        Some(it.late_records as f64)
+    }),
     ("checkpoints_total", "Checkpoints completed", |it| Some(it.checkpoints as f64)),
     ("redeploys_total", "Changes of configuration", |it| Some(it.redeploys as f64)),
     ("restarts_total", "Restarts after a failure", |it| Some(it.restarts as f64)),
@@ -62,12 +66,21 @@ pub fn render(server: &Server) -> String {
         it.operators.iter().map(move |it| (format!("{labels},{}", label("operator", &it.description.id)), it))
     });
     write(&mut text, &OF_OPERATOR, &Vec::from_iter(operators));
-    let states = all.iter().map(|(labels, it)| (format!("{labels},{}", label("state", &word(it.summary.state))), &()));
-    write(&mut text, &[("state", "1 for the state that the topology is in", |_| flag(true))], &Vec::from_iter(states));
+    let states =
+        all.iter().map(|(labels, it)| (format!("{labels},{}", label("state", &word(it.summary.state))), &()));
+    write(
+        &mut text,
+        &[("state", "1 for the state that the topology is in", |_| flag(true))],
+        &Vec::from_iter(states),
+    );
     let alarms = all.iter().flat_map(|(labels, it)| {
         it.summary.alarms.iter().map(move |it| (format!("{labels},{}", label("alarm", &it.alarm)), &()))
     });
-    write(&mut text, &[("alarm", "1 for each alarm that is raised", |_| flag(true))], &Vec::from_iter(alarms));
+    write(
+        &mut text,
+        &[("alarm", "1 for each alarm that is raised", |_| flag(true))],
+        &Vec::from_iter(alarms),
+    );
     text
 }
 
@@ -79,7 +92,8 @@ fn write<T>(text: &mut String, metrics: &[Metric<T>], subjects: &[(String, &T)])
     for (name, help, value) in metrics {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         let _ = writeln!(text, "# HELP orientstream_{name} {help}.\n# TYPE orientstream_{name} {kind}");
-        for (labels, value) in subjects.iter().filter_map(|(labels, subject)| Some((labels, value(subject)?))) {
+        for (labels, value) in subjects.iter().filter_map(|(labels, subject)| Some((labels, value(subject)?)))
+        {
             let labels = if labels.is_empty() { String::new() } else { format!("{{{labels}}}") };
             let _ = writeln!(text, "orientstream_{name}{labels} {value}");
         }

@@ -10,7 +10,8 @@ use super::routes::routes;
 use crate::api::{PREFIX, Refusal, word};
 
 pub fn describe() -> Value {
-    let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+    let settings =
+        SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
     let (mut schemas, mut paths) = (settings.into_generator(), json!({}));
     for route in routes() {
         paths[route.path][route.method.as_str().to_lowercase()] = operation(&route, &mut schemas);
@@ -33,7 +34,8 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
     let input = json!((route.input)(schemas));
     let in_path = [("name", "string"), ("id", "integer")].into_iter();
     let in_path = in_path.filter(|(name, _)| route.path.contains(&format!("{{{name}}}")));
-    let in_path = in_path.map(|(name, kind)| json!({"name": name, "in": "path", "required": true, "schema": {"type": kind}}));
+    let in_path = in_path
+        .map(|(name, kind)| json!({"name": name, "in": "path", "required": true, "schema": {"type": kind}}));
     let in_query = input["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
         let required = input["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
         json!({"name": name, "in": "query", "required": required, "schema": schema})

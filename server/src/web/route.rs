@@ -45,7 +45,10 @@ impl Asked {
     }
 
     pub fn id(&self) -> Result<i64, Refusal> {
-        self.parts.get("id").and_then(|id| id.parse().ok()).ok_or_else(|| Refusal::invalid("a decision's id is a number"))
+        self.parts
+            .get("id")
+            .and_then(|id| id.parse().ok())
+            .ok_or_else(|| Refusal::invalid("a decision's id is a number"))
     }
 
     /// Makes a change to the topology, alone and on record.
@@ -67,7 +70,8 @@ impl Route {
         answer: fn(&Asked, In) -> Result<Out, Refusal>,
     ) -> Self {
         let handler: Handler = Box::new(move |asked, uri, _| {
-            let Query(input) = Query::try_from_uri(uri).map_err(|error| Refusal::invalid(error.body_text()))?;
+            let Query(input) =
+                Query::try_from_uri(uri).map_err(|error| Refusal::invalid(error.body_text()))?;
             written(&answer(asked, input)?)
         });
         let (input, output) = (In::json_schema, SchemaGenerator::subschema_for::<Out>);
@@ -82,7 +86,10 @@ impl Route {
     ) -> Self {
         let handler: Handler = Box::new(move |asked, _, body| {
             let input = serde_json::from_slice(if body.is_empty() { b"{}" } else { body });
-            written(&answer(asked, input.map_err(|error| Refusal::invalid(format!("cannot read the body: {error}")))?)?)
+            written(&answer(
+                asked,
+                input.map_err(|error| Refusal::invalid(format!("cannot read the body: {error}")))?,
+            )?)
         });
         let (input, output) = (SchemaGenerator::subschema_for::<In>, SchemaGenerator::subschema_for::<Out>);
         Self { method: Method::POST, path, access: Access::Operator, id, summary, input, output, handler }

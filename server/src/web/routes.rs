@@ -27,9 +27,11 @@ pub fn routes() -> Vec<Route> {
         Route::post("/topologies", ("submit", "Submit, replace or check a manifest"), |asked, request| {
             asked.server.submit(&asked.caller, request)
         }),
-        Route::post("/topologies/{name}/sidecar", ("sidecar", "A sidecar's calls, under its lease"), |asked, message| {
-            asked.topology()?.serve_sidecar(&asked.caller, message)
-        }),
+        Route::post(
+            "/topologies/{name}/sidecar",
+            ("sidecar", "A sidecar's calls, under its lease"),
+            |asked, message| asked.topology()?.serve_sidecar(&asked.caller, message),
+        ),
     ];
     all.extend(views().into_iter().chain(changes()));
     all
@@ -42,27 +44,39 @@ fn views() -> Vec<Route> {
         }),
         Route::get("/topologies/{name}/manifest", ("manifest", "What was submitted"), |asked, _: Nothing| {
             let submission = asked.topology()?.submission();
-            submission.map(|it| it.definition).ok_or_else(|| Refusal::missing("the server has no manifest of it"))
+            submission
+                .map(|it| it.definition)
+                .ok_or_else(|| Refusal::missing("the server has no manifest of it"))
         })
         .for_operators(),
         Route::get("/topologies/{name}/series", ("series", "Its figures over time"), |asked, span: Span| {
             asked.topology()?.series(span.seconds.unwrap_or(900))
         }),
-        Route::get("/topologies/{name}/errors", ("errors", "Its troubles and dead letters"), |asked, latest: Latest| {
-            asked.topology()?.errors(latest.count() as usize)
-        }),
-        Route::get("/topologies/{name}/tap", ("tap", "Records that pass in the next two seconds"), |asked, tap: Tap| {
-            asked.topology()?.tap(&tap.stream, Latest { limit: tap.limit }.count() as usize)
-        }),
-        Route::get("/topologies/{name}/decisions", ("decisions", "Its sidecar's decisions"), |asked, latest: Latest| {
-            asked.topology()?.decisions(latest.count())
-        }),
+        Route::get(
+            "/topologies/{name}/errors",
+            ("errors", "Its troubles and dead letters"),
+            |asked, latest: Latest| asked.topology()?.errors(latest.count() as usize),
+        ),
+        Route::get(
+            "/topologies/{name}/tap",
+            ("tap", "Records that pass in the next two seconds"),
+            |asked, tap: Tap| {
+                asked.topology()?.tap(&tap.stream, Latest { limit: tap.limit }.count() as usize)
+            },
+        ),
+        Route::get(
+            "/topologies/{name}/decisions",
+            ("decisions", "Its sidecar's decisions"),
+            |asked, latest: Latest| asked.topology()?.decisions(latest.count()),
+        ),
         Route::get("/topologies/{name}/decisions/{id}", ("decision", "One decision"), |asked, _: Nothing| {
             asked.topology()?.decision(asked.id()?)
         }),
-        Route::get("/topologies/{name}/models", ("models", "Its models and learners"), |asked, _: Nothing| {
-            asked.topology()?.models()
-        }),
+        Route::get(
+            "/topologies/{name}/models",
+            ("models", "Its models and learners"),
+            |asked, _: Nothing| asked.topology()?.models(),
+        ),
         Route::get(
             "/topologies/{name}/what-if",
             ("what_if", "What it would take at another rate or SLO"),
@@ -79,16 +93,26 @@ fn changes() -> Vec<Route> {
         Route::post("/topologies/{name}/activate", ("activate", "Resume it"), |asked, _: Nothing| {
             asked.change("activate", |hosted| asked.server.activate(hosted))
         }),
-        Route::post("/topologies/{name}/deactivate", ("deactivate", "Stop it, and keep it"), |asked, it: Deactivate| {
-            let action = if it.drain { "drain and deactivate" } else { "deactivate" };
-            asked.change(action, |hosted| asked.server.deactivate(hosted, it.drain))
-        }),
+        Route::post(
+            "/topologies/{name}/deactivate",
+            ("deactivate", "Stop it, and keep it"),
+            |asked, it: Deactivate| {
+                let action = if it.drain { "drain and deactivate" } else { "deactivate" };
+                asked.change(action, |hosted| asked.server.deactivate(hosted, it.drain))
+            },
+        ),
         Route::post("/topologies/{name}/kill", ("kill", "Stop it, and remove it"), kill),
-        Route::post("/topologies/{name}/rebalance", ("rebalance", "Set its configuration, and hold it"), rebalance),
+        Route::post(
+            "/topologies/{name}/rebalance",
+            ("rebalance", "Set its configuration, and hold it"),
+            rebalance,
+        ),
         Route::post("/topologies/{name}/hold", ("hold", "Keep its sidecar from changing it"), hold),
-        Route::post("/topologies/{name}/rollback", ("rollback", "Undo its sidecar's last change"), |asked, _: Nothing| {
-            asked.change("roll back", |hosted| hosted.give(Order::Rollback))
-        }),
+        Route::post(
+            "/topologies/{name}/rollback",
+            ("rollback", "Undo its sidecar's last change"),
+            |asked, _: Nothing| asked.change("roll back", |hosted| hosted.give(Order::Rollback)),
+        ),
         Route::post(
             "/topologies/{name}/decisions/{id}/approve",
             ("approve", "Carry out a recommendation"),
@@ -122,21 +146,24 @@ fn kill(asked: &Asked, request: Kill) -> Result<Done, Refusal> {
 fn rebalance(asked: &Asked, request: Rebalance) -> Result<Done, Refusal> {
     let hold = request.hold.as_deref().map_or(Ok(HOLD_AFTER_REBALANCE), duration)?;
     if request.threads.is_none() && request.queue_bytes.is_none() && request.parallelism.is_empty() {
-        return Err(Refusal::invalid("say what to change: the threads, an operator's executors or the queues"));
+        return Err(Refusal::invalid(
+            "say what to change: the threads, an operator's executors or the queues",
+        ));
     }
     asked.change("rebalance", |hosted| hosted.rebalance(&request, hold, &asked.caller.name))
 }
 
 fn hold(asked: &Asked, request: Hold) -> Result<Done, Refusal> {
-    let (length, name) = (duration(&request.duration)?, asked.name());
-    let shown = show_seconds(length.as_secs_f64());
-    let (action, done) = match length.is_zero() {
-        true => ("release".to_owned(), format!("`{name}` is not held")),
-        false => (format!("hold for {shown}"), format!("`{name}` is held for {shown}; its sidecar only recommends until then")),
+    let length = duration(&request.duration)?;
+    let action = if length.is_zero() {
+        "release".into()
+    } else {
+        format!("hold for {}", show_seconds(length.as_secs_f64()))
     };
-    asked.change(action, |hosted| hosted.hold(length).map(|()| done))
+    asked.change(action, |hosted| hosted.hold(length).map(|()| Hold::outcome(&hosted.name, length)))
 }
 
 fn duration(text: &str) -> Result<Duration, Refusal> {
-    parse_duration(text).ok_or_else(|| Refusal::invalid("write a hold as a duration of up to ten years, such as 2h"))
+    parse_duration(text)
+        .ok_or_else(|| Refusal::invalid("write a hold as a duration of up to ten years, such as 2h"))
 }

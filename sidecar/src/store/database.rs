@@ -85,7 +85,9 @@ impl Database {
     where
         Row: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin,
     {
-        self.run(async { on_pool!(self, sqlx::query_as(sql), values, |query, pool| query.fetch_all(pool).await) })
+        self.run(async {
+            on_pool!(self, sqlx::query_as(sql), values, |query, pool| query.fetch_all(pool).await)
+        })
     }
 
     /// The first column of the first row.
@@ -101,7 +103,11 @@ impl Database {
     /// Returns whether any row was changed.
     pub fn execute(&self, sql: &'static str, values: &[Value]) -> Result<bool, String> {
         self.run(async {
-            on_pool!(self, sqlx::query(sql), values, |query, pool| Ok(query.execute(pool).await?.rows_affected() > 0))
+            on_pool!(self, sqlx::query(sql), values, |query, pool| Ok(query
+                .execute(pool)
+                .await?
+                .rows_affected()
+                > 0))
         })
     }
 

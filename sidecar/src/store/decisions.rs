@@ -20,7 +20,12 @@ pub struct StoredDecision {
 type Row = (i64, i64, String, String, Option<String>);
 
 impl Store {
-    pub(crate) fn add_decision(&self, topology: &str, decision: &Decision, status: Status) -> Result<i64, String> {
+    pub(crate) fn add_decision(
+        &self,
+        topology: &str,
+        decision: &Decision,
+        status: Status,
+    ) -> Result<i64, String> {
         let applied = i64::from(status != Status::Pending);
         let (whole, status) = (json(decision)?, status.to_string());
         self.database.insert(
@@ -31,7 +36,8 @@ impl Store {
     }
 
     pub(crate) fn set_status(&self, topology: &str, id: i64, status: Status) -> Result<(), String> {
-        let sql = "UPDATE decisions SET status = $3, applied = CASE WHEN $3 = 'approved' THEN 1 ELSE applied END
+        let sql =
+            "UPDATE decisions SET status = $3, applied = CASE WHEN $3 = 'approved' THEN 1 ELSE applied END
                    WHERE topology = $1 AND id = $2";
         self.database.execute(sql, &[topology.into(), id.into(), (&status.to_string()).into()]).map(drop)
     }
@@ -43,7 +49,12 @@ impl Store {
         self.database.execute(sql, &[topology.into(), id.into()]).map(drop)
     }
 
-    pub(crate) fn add_measurement(&self, topology: &str, id: i64, measured: &Measurement) -> Result<(), String> {
+    pub(crate) fn add_measurement(
+        &self,
+        topology: &str,
+        id: i64,
+        measured: &Measurement,
+    ) -> Result<(), String> {
         let sql = "UPDATE decisions SET measured = $3 WHERE topology = $1 AND id = $2";
         self.database.execute(sql, &[topology.into(), id.into(), (&json(measured)?).into()]).map(drop)
     }

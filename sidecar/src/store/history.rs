@@ -18,14 +18,27 @@ pub struct Notice {
 
 impl Store {
     /// In place of any entry of that kind and time.
-    pub fn put_entry(&self, topology: &str, kind: &str, at: i64, entry: &impl Serialize) -> Result<(), String> {
+    pub fn put_entry(
+        &self,
+        topology: &str,
+        kind: &str,
+        at: i64,
+        entry: &impl Serialize,
+    ) -> Result<(), String> {
         let sql = "INSERT INTO series (topology, kind, at, entry) VALUES ($1, $2, $3, $4)
                    ON CONFLICT (topology, kind, at) DO UPDATE SET entry = excluded.entry";
-        self.database.execute(sql, &[topology.into(), kind.into(), at.into(), (&json(entry)?).into()]).map(drop)
+        self.database
+            .execute(sql, &[topology.into(), kind.into(), at.into(), (&json(entry)?).into()])
+            .map(drop)
     }
 
     /// Oldest first, less any that cannot be read back.
-    pub fn entries<T: DeserializeOwned>(&self, topology: &str, kind: &str, since: i64) -> Result<Vec<T>, String> {
+    pub fn entries<T: DeserializeOwned>(
+        &self,
+        topology: &str,
+        kind: &str,
+        since: i64,
+    ) -> Result<Vec<T>, String> {
         let rows: Vec<(String,)> = self.database.rows(
             "SELECT entry FROM series WHERE topology = $1 AND kind = $2 AND at >= $3 ORDER BY at",
             &[topology.into(), kind.into(), since.into()],
@@ -34,7 +47,13 @@ impl Store {
     }
 
     /// Of the entries `before` a time, keeps one in each `stretch` of seconds, or none.
-    pub fn thin_entries(&self, topology: &str, kind: &str, before: i64, stretch: Option<i64>) -> Result<(), String> {
+    pub fn thin_entries(
+        &self,
+        topology: &str,
+        kind: &str,
+        before: i64,
+        stretch: Option<i64>,
+    ) -> Result<(), String> {
         let (topology, kind, before) = (topology.into(), kind.into(), before.into());
         match stretch {
             Some(stretch) => self.database.execute(
@@ -57,7 +76,13 @@ impl Store {
     }
 
     /// The latest `limit` since a time, of one kind or of all, oldest first.
-    pub fn notices(&self, topology: &str, kind: Option<&str>, since: i64, limit: u32) -> Result<Vec<Notice>, String> {
+    pub fn notices(
+        &self,
+        topology: &str,
+        kind: Option<&str>,
+        since: i64,
+        limit: u32,
+    ) -> Result<Vec<Notice>, String> {
         let rows: Vec<(i64, String, String)> = self.database.rows(
             "SELECT recorded_at, kind, message FROM notices
              WHERE topology = $1 AND $2 IN ('', kind) AND recorded_at >= $3 ORDER BY id DESC LIMIT $4",

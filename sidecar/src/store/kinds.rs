@@ -26,7 +26,9 @@ impl Store {
              WHERE recent.id IN (SELECT id FROM samples WHERE topology = known.topology ORDER BY id DESC LIMIT $2)",
             &[MOST_TOPOLOGIES.into(), SAMPLES_OF_EACH.into()],
         )?;
-        rows.retain(|(.., features)| serde_json::from_str(features).is_ok_and(|it: Place| it.cluster == machine));
+        rows.retain(|(.., features)| {
+            serde_json::from_str(features).is_ok_and(|it: Place| it.cluster == machine)
+        });
         let mut operators: BTreeMap<(&str, &str), ExecutorSample> = BTreeMap::new();
         for (topology, shape, sample, _) in &rows {
             let Ok(sample) = serde_json::from_str::<Sample>(sample) else { continue };

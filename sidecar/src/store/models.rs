@@ -43,7 +43,12 @@ pub struct StoredModel {
 
 impl Store {
     /// Returns its version.
-    pub fn add_model(&self, topology: &str, model: &TopologyModel, training: &Training) -> Result<i64, String> {
+    pub fn add_model(
+        &self,
+        topology: &str,
+        model: &TopologyModel,
+        training: &Training,
+    ) -> Result<i64, String> {
         let version = self.database.insert(
             "INSERT INTO models (topology, version, recorded_at, summary, model)
              SELECT $1, coalesce(max(version), 0) + 1, unixepoch(), $2, $3 FROM models WHERE topology = $1
@@ -102,8 +107,7 @@ impl Store {
 
     /// Undoes its last promotion.
     pub fn demote(&self, topology: &str, version: i64) -> Result<(), String> {
-        let pop =
-            "DELETE FROM promotions WHERE id = (SELECT max(id) FROM promotions WHERE topology = $1 AND version = $2)";
+        let pop = "DELETE FROM promotions WHERE id = (SELECT max(id) FROM promotions WHERE topology = $1 AND version = $2)";
         self.database.execute(pop, &[topology.into(), version.into()])?;
         self.follow_promotions(topology)
     }

@@ -41,15 +41,17 @@ impl Store {
         // With one connection, this process's writers take turns and never find the file locked.
         let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
         let pool = pool.idle_timeout(None).max_lifetime(None);
-        let store = Self::on(name, || Pool::Sqlite(pool.connect_lazy_with(options)), migrations, file.is_some())?;
+        let store =
+            Self::on(name, || Pool::Sqlite(pool.connect_lazy_with(options)), migrations, file.is_some())?;
         store.probe().map(|()| store).map_err(|why| format!("cannot open {why}"))
     }
 
     /// Connects to PostgreSQL. A server that is down is no error here, but an [`outage`](Self::outage).
     pub fn connect(url: &str, migrations: &[Migration]) -> Result<Store, String> {
         // The parser's message may quote the password.
-        let options: PgConnectOptions =
-            url.parse().map_err(|_| "write the store's URL as postgres://USER:PASSWORD@HOST:PORT/DATABASE")?;
+        let options: PgConnectOptions = url
+            .parse()
+            .map_err(|_| "write the store's URL as postgres://USER:PASSWORD@HOST:PORT/DATABASE")?;
         let database = options.get_database().unwrap_or(options.get_username());
         let name = format!("PostgreSQL at {}:{}/{database}", options.get_host(), options.get_port());
         let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS);
@@ -68,7 +70,11 @@ impl Store {
         is_lasting: bool,
     ) -> Result<Store, String> {
         // The pool takes connections back in tasks of its own, which need a thread between queries.
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("store").enable_all().build();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("store")
+            .enable_all()
+            .build();
         let runtime = runtime.map_err(|error| format!("cannot open {name}: {error}"))?;
         let pool = runtime.block_on(async { pool() });
         let steps = migrations.iter().map(|Migration { version, description, sql }| {

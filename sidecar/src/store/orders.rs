@@ -24,7 +24,8 @@ pub type Answer = Result<String, String>;
 impl Store {
     /// Returns its id.
     pub fn give_order(&self, topology: &str, order: Order) -> Result<i64, String> {
-        self.database.execute("DELETE FROM orders WHERE recorded_at < unixepoch() - $1", &[SECONDS_KEPT.into()])?;
+        self.database
+            .execute("DELETE FROM orders WHERE recorded_at < unixepoch() - $1", &[SECONDS_KEPT.into()])?;
         self.database.insert(
             "INSERT INTO orders (topology, recorded_at, wish) VALUES ($1, unixepoch(), $2) RETURNING id",
             &[topology.into(), (&json(&order)?).into()],
@@ -49,7 +50,8 @@ impl Store {
             &[topology.into(), STALE_SECONDS.into()],
         )?;
         let Some((id, wish)) = rows.pop() else { return Ok(None) };
-        let is_ours = self.database.execute("UPDATE orders SET taken = 1 WHERE id = $1 AND taken = 0", &[id.into()])?;
+        let is_ours =
+            self.database.execute("UPDATE orders SET taken = 1 WHERE id = $1 AND taken = 0", &[id.into()])?;
         Ok(serde_json::from_str(&wish).ok().filter(|_| is_ours).map(|order| (id, order)))
     }
 

@@ -22,10 +22,11 @@ impl Store {
             "SELECT trial FROM trials WHERE topology = $1 AND recorded_at = $2 AND origin = $3",
             &[topology.into(), when(), (&new.origin).into()],
         )?;
-        let is_known = same_time.iter().filter_map(|(row,)| serde_json::from_str(row).ok()).any(|old: Trial| {
-            (&old.scenario.configuration, &old.scenario.params) == (&new.configuration, &new.params)
-                && (old.scenario.rate - new.rate).abs() <= 1e-6 * new.rate
-        });
+        let is_known =
+            same_time.iter().filter_map(|(row,)| serde_json::from_str(row).ok()).any(|old: Trial| {
+                (&old.scenario.configuration, &old.scenario.params) == (&new.configuration, &new.params)
+                    && (old.scenario.rate - new.rate).abs() <= 1e-6 * new.rate
+            });
         if is_known {
             return Ok(false);
         }
@@ -44,7 +45,9 @@ impl Store {
         )?;
         let read = |(id, recorded_at, trial): (i64, i64, String)| match serde_json::from_str(&trial) {
             Ok(trial) => Ok(StoredTrial { id, recorded_at, trial }),
-            Err(error) => Err(format!("{}: row {id} of `trials` is damaged ({error}); delete it", self.name())),
+            Err(error) => {
+                Err(format!("{}: row {id} of `trials` is damaged ({error}); delete it", self.name()))
+            }
         };
         rows.into_iter().map(read).collect()
     }

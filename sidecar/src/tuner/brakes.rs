@@ -117,7 +117,8 @@ impl Tuner<'_> {
     }
 
     fn undo_last(&mut self, sample: &Sample) -> Result<String, String> {
-        let last: Option<StoredDecision> = self.journal.ask(Note::LastChange).ok_or("the store cannot be read")?;
+        let last: Option<StoredDecision> =
+            self.journal.ask(Note::LastChange).ok_or("the store cannot be read")?;
         let last = last
             .filter(|it| it.decision.to == sample.configuration)
             .ok_or("no change of the sidecar's is in force")?;

@@ -35,7 +35,11 @@ pub fn run(topology: &mut dyn Tunable, store: Option<Store>, on_event: &mut dyn 
 }
 
 /// Like [`run`], for a sidecar whose store is another's.
-pub fn run_with(topology: &mut dyn Tunable, notebook: Option<Box<dyn Notebook>>, on_event: &mut dyn FnMut(&Event)) {
+pub fn run_with(
+    topology: &mut dyn Tunable,
+    notebook: Option<Box<dyn Notebook>>,
+    on_event: &mut dyn FnMut(&Event),
+) {
     let mut tuner = Tuner {
         predictor: Predictor::new(topology.describe()),
         topology,

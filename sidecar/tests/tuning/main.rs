@@ -1,5 +1,6 @@
 //! The whole sidecar, driven against a queueing simulation.
 
+mod both_stores;
 mod brakes;
 mod calibration;
 mod clusters;

@@ -22,6 +22,11 @@ pub const MIGRATIONS: &[Migration] = &[
         description: "brakes",
         sql: include_str!("../../../migrations/sqlite/0003_brakes.sql"),
     },
+    Migration {
+        version: 4,
+        description: "history",
+        sql: include_str!("../../../migrations/sqlite/0004_history.sql"),
+    },
 ];
 const STEPS_PER_SECOND: u32 = 200;
 const STEP: f64 = 1.0 / STEPS_PER_SECOND as f64;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use orientstream_sidecar::{Migration, Store};
+use orientstream_sidecar::Store;
 use orientstream_spec::TuningMode;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{Connection, SqliteConnection};
@@ -21,7 +21,7 @@ pub fn open(file: &Path) -> Store {
 }
 
 /// Runs `sql` on a connection of its own, and returns the first column.
-fn query(file: &Path, sql: &'static str) -> Vec<i64> {
+pub fn query(file: &Path, sql: &'static str) -> Vec<i64> {
     use sqlx::Row;
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
         let options = SqliteConnectOptions::new().filename(file).create_if_missing(true);
@@ -69,20 +69,6 @@ fn a_restart_knows_the_costs_of_the_same_shape_only() {
 }
 
 #[test]
-fn old_samples_are_pruned() {
-    let (_folder, file) = new_file();
-    let store = open(&file);
-    query(
-        &file,
-        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10500)
-         INSERT INTO samples SELECT i, iif(i = 1, 'another', 'enrich'), '', 0, '', '' FROM n",
-    );
-    lookup(&[(1, 30.0)]).tuned_with(store);
-    assert_eq!(query(&file, "SELECT count(*) FROM samples GROUP BY topology ORDER BY topology"), [1, 10_000]);
-    assert_eq!(query(&file, "SELECT count(*) FROM samples WHERE shape != ''"), [1]);
-}
-
-#[test]
 fn a_failing_store_is_reported_once_and_tuning_goes_on() {
     let (_folder, file) = new_file();
     let store = open(&file);
@@ -90,15 +76,6 @@ fn a_failing_store_is_reported_once_and_tuning_goes_on() {
     let run = lookup(&[(70, 400.0)]).tuned_with(store);
     assert_eq!(run.lines("warning: tuning goes on").len(), 1);
     assert!(run.worst_p99_ms(10..70) < 1000.0);
-}
-
-#[test]
-fn a_newer_database_is_refused_by_name() {
-    let (_folder, file) = new_file();
-    let future = Migration { version: 99, description: "future", sql: "CREATE TABLE future (id INTEGER)" };
-    drop(Store::open(Some(&file), &[MIGRATIONS, &[future]].concat()).unwrap());
-    let error = Store::open(Some(&file), MIGRATIONS).unwrap_err();
-    assert!(error.contains("tuning.sqlite was written by a newer") && error.contains("format 99"), "{error}");
 }
 
 #[test]
@@ -114,7 +91,7 @@ fn a_file_that_is_no_database_is_refused_and_left_alone() {
 fn a_database_of_format_1_opens_on_one_thread_and_is_read_on_another() {
     let (_folder, file) = new_file();
     query(&file, include_str!("../fixtures/format-1.sql"));
-    let mut store = open(&file);
+    let store = open(&file);
     let samples = std::thread::spawn(move || store.recent_samples(&lookup(&[]).topology, 10)).join().unwrap();
     assert_eq!(samples.unwrap().iter().map(|sample| sample.rate()).collect::<Vec<_>>(), [100.0]);
 }

@@ -8,9 +8,9 @@ use crate::simulation::Simulation;
 use crate::storage::{new_file, open};
 use crate::topologies::{BOLT, counting, lookup};
 
-const STEPS: [(usize, f64); 4] = [(45, 30.0), (45, 400.0), (45, 150.0), (45, 60.0)];
+pub const STEPS: [(usize, f64); 4] = [(45, 30.0), (45, 400.0), (45, 150.0), (45, 60.0)];
 
-fn model_of(store: &mut Store) -> TopologyModel {
+pub fn model_of(store: &Store) -> TopologyModel {
     let trials = Vec::from_iter(store.trials("enrich", None).unwrap().into_iter().map(|it| it.trial));
     assert!(trials.len() >= 8, "{}", trials.len());
     TopologyModel::fit(Options::default(), &trials).unwrap().0
@@ -23,9 +23,9 @@ fn a_promoted_model_keeps_the_slo_on_no_more_executors_even_if_it_is_of_other_wo
     for teacher in [lookup(&STEPS), counting(&[(60, 20e3), (60, 200e3)])] {
         let [(_first, taught), (_second, file)] = [new_file(), new_file()];
         teacher.tuned_with(open(&taught));
-        let (mut store, method) = (open(&file), Options::default().method);
+        let (store, method) = (open(&file), Options::default().method);
         let training = Training { method, seed: 0, trials: 0, last_trial: 0 };
-        let version = store.add_model("enrich", &model_of(&mut open(&taught)), &training).unwrap();
+        let version = store.add_model("enrich", &model_of(&open(&taught)), &training).unwrap();
         store.promote("enrich", version).unwrap();
         let run = lookup(&STEPS).tuned_with(store);
         assert_eq!(run.lines("using"), ["using model 1"]);
@@ -43,7 +43,7 @@ fn a_model_has_a_say_once_it_has_learned_the_running_topology() {
     let samples = Vec::from_iter(std::iter::from_fn(|| running.sample()));
     // With no samples of its own, whatever it says of CPU comes from the model.
     let mut predictor = Predictor::new(running.describe());
-    predictor.adopt(Some(model_of(&mut open(&file))));
+    predictor.adopt(Some(model_of(&open(&file))));
     let said = Vec::from_iter(samples.chunks(10).map(|samples| {
         predictor.learn_trial(&Trial::of(&running.topology, samples).unwrap());
         predictor.predict(&running.configuration, Load { rate: 30e3, bulk: false }).cores.expected

@@ -14,15 +14,15 @@ mod yaml;
 
 pub use blocks::{BlockInterval, Blocks};
 pub use component::{Common, Component, Grouping, MAX_PARALLELISM, Parallelism, Section};
+pub use gate::Gate;
 pub use group::{Key, Settings, read_key};
 pub use node::{Entry, Node, Text, Value};
 pub use params::Outside;
 pub use policy::{Guarantee, Policy};
-pub use gate::Gate;
 pub use problem::{Place, Problem, Problems, suggest};
 pub use secrets::Secrets;
 pub use setting::{Count, Named, PathSetting, Period, Placed, Rate, Setting, Size, choose, mismatch};
-pub use yaml::{MAX_MANIFEST_BYTES, parse as parse_yaml};
+pub use yaml::{MAX_MANIFEST_BYTES, decode as manifest_text, parse as parse_yaml};
 
 const MAX_COMPONENTS: usize = 256;
 const SECTIONS: [(&str, Section); 3] =

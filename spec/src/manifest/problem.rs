@@ -41,7 +41,11 @@ impl Problems {
     }
 
     /// `None` comes with a problem.
-    pub(super) fn ask_gate(&mut self, place: Place, ask: impl FnOnce(&dyn Gate) -> Result<(), [String; 2]>) -> Option<()> {
+    pub(super) fn ask_gate(
+        &mut self,
+        place: Place,
+        ask: impl FnOnce(&dyn Gate) -> Result<(), [String; 2]>,
+    ) -> Option<()> {
         self.gate.as_deref().map_or(Ok(()), ask).map_err(|[message, fix]| self.add(place, message, fix)).ok()
     }
 

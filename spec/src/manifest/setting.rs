@@ -191,7 +191,8 @@ impl Setting for PathSetting {
     fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self> {
         match &node.value {
             Value::Text(text) if !text.text.is_empty() => {
-                let path = Self { text: text.text.clone(), from_outside: text.from_outside, place: node.place };
+                let path =
+                    Self { text: text.text.clone(), from_outside: text.from_outside, place: node.place };
                 problems.ask_gate(node.place, |gate| gate.admit_path(&path)).map(|()| path)
             }
             _ => mismatch(node, key, problems),

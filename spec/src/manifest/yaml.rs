@@ -13,14 +13,6 @@ const MAX_ALIASED_WEIGHT: usize = 4 << 20;
 const NO_BREAK_FIX: &str = "replace its no-break spaces (U+00A0), which come from web pages, with plain ones";
 
 pub fn parse(bytes: &[u8], problems: &mut Problems) -> Option<Node> {
-    if bytes.len() > MAX_MANIFEST_BYTES {
-        problems.add(
-            Place::START,
-            "the manifest is larger than 1MiB",
-            "check that this file is the manifest",
-        );
-        return None;
-    }
     let text = decode(bytes, problems)?;
     let mut reader = Reader {
         events: Parser::new_from_str(&text),
@@ -35,7 +27,15 @@ pub fn parse(bytes: &[u8], problems: &mut Problems) -> Option<Node> {
 }
 
 /// Reads UTF-8 or UTF-16, with or without a byte-order mark, and any line ending.
-fn decode(bytes: &[u8], problems: &mut Problems) -> Option<String> {
+pub fn decode(bytes: &[u8], problems: &mut Problems) -> Option<String> {
+    if bytes.len() > MAX_MANIFEST_BYTES {
+        problems.add(
+            Place::START,
+            "the manifest is larger than 1MiB",
+            "check that this file is the manifest",
+        );
+        return None;
+    }
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
         String::from_utf16(&units).map_err(|_| 0)

@@ -8,7 +8,6 @@ use serde_json::json;
 use super::csv;
 use super::source::{Since, StoreArguments};
 use crate::exit::Exit;
-use crate::lessons::open_file;
 use crate::log::to_stdout;
 use crate::offline::table::{Table, TableArguments};
 
@@ -51,7 +50,7 @@ fn export(store: &StoreArguments, since: &Since, json: bool) -> Result<(), Exit>
 }
 
 fn import(table: &TableArguments, store: &StoreArguments, json: bool) -> Result<(), Exit> {
-    let file = store.file()?;
+    let location = store.location()?;
     let topology = store
         .topology
         .as_ref()
@@ -61,14 +60,11 @@ fn import(table: &TableArguments, store: &StoreArguments, json: bool) -> Result<
     if rows.is_empty() {
         return Err(table.refusal(format!("no row can be used{}", left_out.show("Left out"))));
     }
-    // If the folder cannot be made, opening says so.
-    let _ = file.parent().map(std::fs::create_dir_all);
-    let (mut store, mut added) = (open_file(Some(&file)).map_err(Exit::Usage)?, 0);
+    let (store, mut added) = (location.open().map_err(Exit::Usage)?, 0);
     for row in &rows {
         added +=
             usize::from(store.add_trial(topology, Some(row.recorded_at), &row.trial).map_err(Exit::Failed)?);
     }
-    store.close().map_err(Exit::Failed)?;
     let known = rows.len() - added;
     to_stdout(&match json {
         true => json!({"added": added, "already_stored": known, "left_out": left_out}).to_string(),

@@ -1,7 +1,6 @@
 //! Where a topology's samples come from: a store, or a table that `samples export` wrote.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
@@ -13,15 +12,15 @@ use serde_json::{Value, json};
 use super::csv;
 use crate::cli::setting;
 use crate::exit::Exit;
-use crate::lessons::{DATABASE, open_file};
 use crate::offline::table::{Remarks, Table, quoted};
+use crate::stores::StoreLocation;
 
 /// More would cost much time and gain little.
 const MOST_TRIALS: usize = 1500;
 
 #[derive(Args)]
 pub struct StoreArguments {
-    /// A state folder, or sqlite://FILE
+    /// A state folder, sqlite://FILE or postgres://…
     #[arg(long, value_name = "URL")]
     pub store: Option<String>,
     /// The topology's name, if the store has several
@@ -35,31 +34,20 @@ pub struct Opened {
 }
 
 impl StoreArguments {
-    pub fn file(&self) -> Result<PathBuf, Exit> {
-        let url = self.store.as_deref().ok_or_else(|| Exit::Usage("say where with `--store`".into()))?;
-        let path = match url.split_once("://") {
-            Some(("sqlite", file)) => return Ok(file.into()),
-            // The rest may hold a password.
-            Some((scheme, _)) => {
-                let why = format!(
-                    "a store cannot be a {} URL; give a state folder, or sqlite://FILE",
-                    quoted(scheme)
-                );
-                return Err(Exit::Usage(why));
-            }
-            None => Path::new(url.strip_prefix("sqlite:").unwrap_or(url)),
-        };
-        Ok(if path.is_file() || url.starts_with("sqlite:") { path.to_owned() } else { path.join(DATABASE) })
+    pub fn location(&self) -> Result<StoreLocation, Exit> {
+        StoreLocation::parse(
+            self.store.as_deref().ok_or_else(|| Exit::Usage("say where with `--store`".into()))?,
+        )
     }
 
     pub fn open(&self) -> Result<Opened, Exit> {
-        let file = self.file()?;
-        if !file.is_file() {
+        let location = self.location()?;
+        if let Some(file) = location.file().filter(|file| !file.is_file()) {
             let why =
                 format!("there is no store at {}; `profile` or `run --state-dir` makes one", file.display());
             return Err(Exit::Usage(why));
         }
-        let mut store = open_file(Some(&file)).map_err(Exit::Usage)?;
+        let store = location.open().map_err(Exit::Usage)?;
         let known = store.topologies().map_err(Exit::Failed)?;
         let why = match (&self.topology, &known[..]) {
             (_, []) => "has no samples; `profile` or `run --state-dir` adds some".to_owned(),
@@ -72,7 +60,7 @@ impl StoreArguments {
             }
             (None, _) => format!("has {}; choose one with `--topology`", known.join(", ")),
         };
-        Err(Exit::Usage(format!("{} {why}", file.display())))
+        Err(Exit::Usage(format!("{} {why}", store.name())))
     }
 }
 
@@ -87,7 +75,7 @@ pub struct Since {
 }
 
 impl Opened {
-    pub fn trials(&mut self, since: &Since) -> Result<Vec<StoredTrial>, Exit> {
+    pub fn trials(&self, since: &Since) -> Result<Vec<StoredTrial>, Exit> {
         let seconds = since.since.map(|since| since.as_secs() as i64);
         let mut rows = self.store.trials(&self.topology, seconds).map_err(Exit::Failed)?;
         rows.retain(|row| since.origin.as_ref().is_none_or(|origin| *origin == row.trial.scenario.origin));
@@ -106,7 +94,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    pub fn of_store(mut opened: Opened, since: &Since, target: Option<&str>) -> Result<Self, Exit> {
+    pub fn of_store(opened: Opened, since: &Since, target: Option<&str>) -> Result<Self, Exit> {
         Self::new(opened.trials(since)?, Some(opened), target, Remarks::default())
     }
 

@@ -49,11 +49,13 @@ fn where_programs_are_forbidden_each_component_that_starts_one_is_refused() {
          sinks: {{out: {{type: count, from: c}}}}"
     ));
     assert!(load(&manifest, &Options::default()).is_ok());
-    let Err(rejected) = load(&manifest, &Options { forbid_programs: true, ..Options::default() }) else {
+    let Err(rejected) =
+        load(&manifest, &Options { confinement: Some(Default::default()), ..Options::default() })
+    else {
         panic!("it was planned")
     };
     let messages: Vec<String> = rejected.problems.into_iter().map(|problem| problem.message).collect();
-    let refusal = |title| format!("{title} starts a program, which is not allowed here");
+    let refusal = |title| format!("{title} starts a program, which the server does not allow");
     assert_eq!(messages, ["spout `a`", "bolt `b`", "bolt `c`"].map(refusal));
     assert!(!scratch.path("started").exists());
 }

@@ -12,6 +12,7 @@ pub mod resuming;
 mod rows;
 pub mod s3;
 mod scratch;
+pub mod server;
 
 use std::time::{Duration, Instant};
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 pub use config::Config;
 pub use handshake::{Handshake, Source};
-pub use message::{Emit, Message, Tuple};
+pub use message::{Message, Tuple};
 use orientstream_runtime::Context;
 pub use streams::{Lineage, Streams, TupleDecoder};
 

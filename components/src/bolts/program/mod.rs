@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-pub use child::{Child, Death, Trouble};
+pub use child::{Child, Trouble};
 pub use launcher::Launcher;
 use orientstream_spec::manifest::{Named, Placed};
 pub use planning::{keeping_times, keeps_state};

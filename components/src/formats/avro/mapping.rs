@@ -137,7 +137,7 @@ fn of_present(kind: &DataType, schema: &Schema, names: &NamesRef) -> Result<Conv
             if (*own as usize..=38).contains(&scale) =>
         {
             let factor = 10i128.pow((scale - *own as usize) as u32);
-            each!(Decimal128Type, |it| decimal(it, factor, precision))
+            each!(Decimal128Type, |it| decimal(it, factor, precision.get()))
         }
         (Utf8View, Schema::String | Schema::Uuid(UuidSchema::String)) => {
             Box::new(|column, row| Ok(Value::String(column.as_string_view().value(row).to_owned())))

@@ -27,7 +27,7 @@ pub struct Outlet {
     /// The topic's `max.message.bytes`, or Kafka's default where the cluster will not say.
     pub limit: u64,
     /// How many milliseconds a record's timestamp may lie before and after the broker's clock.
-    leeway: [i64; 2],
+    pub(super) leeway: [i64; 2],
     /// Of the sink's Avro schema, under this topic's subject.
     pub schema_id: Arc<OnceLock<u32>>,
 }

@@ -7,6 +7,7 @@ mod brakes;
 mod chaos;
 mod checkpoints;
 mod commands;
+mod console;
 mod dead_letters;
 mod demo;
 mod docs;

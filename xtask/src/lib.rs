@@ -8,6 +8,7 @@ mod flags;
 pub mod kafka;
 pub mod lint;
 pub mod moto;
+pub mod node;
 pub mod postgres;
 pub mod process;
 pub mod promtool;

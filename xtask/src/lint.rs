@@ -28,7 +28,8 @@ pub fn python() -> Result<()> {
 
 fn find_python(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     for entry in fs::read_dir(folder)? {
-        let (entry, is_skipped) = (entry?, |name: &str| name.starts_with('.') || name == "target");
+        let (entry, is_skipped) =
+            (entry?, |name: &str| name.starts_with('.') || ["target", "node_modules"].contains(&name));
         let path = entry.path();
         if !entry.file_type()?.is_dir() {
             files.extend(path.extension().is_some_and(|extension| extension == "py").then_some(path));

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use xtask::chaos::Chaos;
 use xtask::kafka::{self, Broker, Distribution};
-use xtask::{Result, cargo, duckdb, lint, moto, process, system};
+use xtask::{Result, cargo, duckdb, lint, moto, node, process, system};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
@@ -59,12 +59,14 @@ fn misused(message: &str) -> ExitCode {
 
 fn test(filters: &[&str]) -> Result<()> {
     system::ensure(system::BUILD_TOOLS)?;
+    system::ensure(&[system::CHROMIUM])?;
     system::ensure(&[system::POSTGRES])?;
     let distribution = Distribution::fetch()?;
     let duckdb = duckdb::fetch()?;
     let moto = moto::fetch()?;
     process::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
     lint::python()?;
+    node::lint()?;
     process::run(&mut cargo::command(&["clippy", "--all-targets", "--", "-D", "warnings"]))?;
     process::run(&mut cargo::command(&["test", "--no-run"]))?;
     let broker = Broker::start_temporary(&distribution)?;

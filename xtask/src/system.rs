@@ -75,6 +75,24 @@ pub const POSTGRES: Requirement = Requirement {
     brew: "postgresql",
 };
 
+pub const NODE: Requirement = Requirement {
+    name: "Node.js 20 or later, with npm",
+    probe: r"command -v npm && node --version | grep -Eq '^v[2-9][0-9]\.'",
+    apt: "nodejs npm",
+    dnf: "nodejs npm",
+    brew: "node",
+};
+
+pub const FIND_CHROMIUM: &str = "printenv CHROMIUM || command -v chromium || command -v chromium-browser";
+
+pub const CHROMIUM: Requirement = Requirement {
+    name: "Chromium",
+    probe: FIND_CHROMIUM,
+    apt: "chromium",
+    dnf: "chromium",
+    brew: "--cask chromium",
+};
+
 pub fn ensure(requirements: &[Requirement]) -> Result<()> {
     let missing = || requirements.iter().filter(|it| !succeeds(it.probe)).collect::<Vec<_>>();
     let wanted = missing();

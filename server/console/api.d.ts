@@ -61,6 +61,7 @@ declare namespace Api {
   interface Operator {
     id: string;
     kind: string;
+    role: "reader" | "bolt" | "sink";
     inputs: number[];
     bounds: { min: number; max: number };
     executors: number;

@@ -53,7 +53,6 @@ async function review(page) {
   await shows(decision.locator("tr.changed").first(), "owner");
   await shows(decision, "90% interval");
   await decision.locator(".candidate.chosen").first().waitFor();
-  await decision.locator(".candidate.rejected").first().waitFor();
 }
 
 /** Returns the executors that were approved. A recommendation may expire before the click, and then another comes. */

@@ -89,7 +89,7 @@ function charts(timeline, { points, redeploys, step_seconds: step }, { slo }) {
     h("div.charts", null,
       timeline.chart("Rate", line((it) => it.rate), { format: rate }),
       timeline.chart("p99 latency", line(latencyOf), { format: seconds, slo: slo?.latency_seconds }),
-      timeline.chart("Executors", line((it) => it.executors), { format: number, top: 4 }),
+      timeline.chart("Executors", line((it) => it.executors), { format: number, top: 5 }),
       timeline.chart("Lag", line((it) => it.lag), { format: count, top: 4 }),
       timeline.chart("CPU, in cores", line((it) => it.cores), { format: number }),
       timeline.chart("Memory", line((it) => it.memory_bytes), { format: bytes, isBinary: true }),

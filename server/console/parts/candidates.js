@@ -16,6 +16,8 @@ const REJECTIONS = {
   latency: "Too slow",
 };
 const LEAST_LATENCY = 1e-4;
+/** As in the search. */
+const TIED_COST = 0.005;
 
 /**
  * @param {Api.Candidate[]} candidates @param {Api.Configuration} from @param {Api.Configuration} chosen
@@ -38,8 +40,8 @@ function plot(judged, slo) {
   const latencies = judged.flatMap(({ prediction }) => [prediction.latency_seconds.low, prediction.latency_seconds.high]);
   const [low, high] = [Math.min(slo ?? Infinity, ...latencies), Math.max(1.15 * (slo ?? 0), ...latencies)];
   const [cheapest, dearest] = [Math.min(...costs), Math.max(...costs)];
-  const margin = Math.max(0.05 * (dearest - cheapest), 0.02 * dearest);
-  const x = linearAxis(Math.max(0, cheapest - margin), dearest + margin, (it) => `${Number((100 * it).toPrecision(4))}%`);
+  const margin = dearest > 1.0001 * cheapest ? 0.05 * (dearest - cheapest) : dearest / 2;
+  const x = linearAxis(Math.max(0, cheapest - margin), dearest + margin, (it) => `${Number((100 * it).toPrecision(6))}%`);
   const y = high > 20 * low ? logAxis(Math.max(LEAST_LATENCY, low), high, seconds) : linearAxis(0, high, seconds);
   const point = (/** @type {Judged} */ { fate, changes, verdict, prediction: { cost, latency_seconds: latency } }) => {
     const cx = across(x.share(cost.expected));
@@ -48,6 +50,7 @@ function plot(judged, slo) {
       h("line", { x1: cx, x2: cx, y1: up(y.share(latency.low)), y2: up(y.share(latency.high)) }),
       h("circle", { cx, cy: up(y.share(latency.expected)), r: fate === "chosen" ? 7 : 4.5 }));
   };
+  const isTied = judged.length > 1 && dearest - cheapest < TIED_COST;
   const chosenLast = judged.toSorted((a, b) => Number(a.fate === "chosen") - Number(b.fate === "chosen"));
   return h("figure.chart.scatter", null,
     h("figcaption", null, h("h3", null, "p99 latency against cost")),
@@ -58,7 +61,7 @@ function plot(judged, slo) {
       h("li.chosen", null, "Chosen"),
       h("li.passed", null, "Would do"),
       h("li.rejected", null, "Rejected"),
-      h("li.bare", null, "Cost is a share of the limits")));
+      h("li.bare", null, isTied ? "Their costs are as good as tied, so the smallest that would do wins" : "Cost is a share of the limits")));
 }
 
 /** @param {Judged[]} judged */

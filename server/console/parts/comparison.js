@@ -1,25 +1,26 @@
 // One configuration beside another, and predictions beside measurements.
 
 import { h } from "../core/dom.js";
-import { FIGURES, NONE, bytes, percent } from "../core/format.js";
+import { FIGURES, NONE, bytes, percent, plural } from "../core/format.js";
 import { across } from "./axes.js";
 import { cell, note, numberCell, table } from "./widgets.js";
 
 /** @import { Format } from "../core/format.js" */
 /** @typedef {Partial<Record<Api.Figure | "cost", number | null>>} Figures */
 
+const MOST_ROWS = 8;
+
+/** @param {string} name @param {number} before @param {number} after @param {string} [unit] @param {Format} format */
+const knob = (name, before, after, unit, format = String) => ({ name, unit, before: format(before), after: format(after) });
+
 /** @param {Api.Configuration} from @param {Api.Configuration} to */
 function knobs(from, to) {
-  /** @type {(name: string, before: number, after: number, unit?: string, format?: Format) => *} */
-  const knob = (name, before, after, unit, format = String) => ({ name, unit, before: format(before), after: format(after) });
-  /** @type {{name: string, unit?: string, before: string, after: string}[]} */
-  const all = [
+  return [
     ...Object.entries(to.parallelism).map(([id, executors]) => knob(id, from.parallelism[id] ?? 0, executors, "executors")),
     knob("threads", from.threads, to.threads),
     ...(Math.max(from.workers, to.workers) > 1 ? [knob("workers", from.workers, to.workers)] : []),
     knob("queues", from.queue_bytes, to.queue_bytes, undefined, bytes),
   ];
-  return all;
 }
 
 /** Such as `owner 1 → 12, threads 1 → 2`, or empty. @param {Api.Configuration} from @param {Api.Configuration} to */
@@ -30,11 +31,16 @@ export function changesText(from, to) {
 
 /** @param {Api.Configuration} from @param {Api.Configuration} to @param {[string, string]} headings */
 export function configurationTable(from, to, headings) {
-  return table(["Configuration", ...headings.map((it) => `>${it}`)], knobs(from, to).map(({ name, unit, before, after }) =>
+  const all = knobs(from, to);
+  const shown = all.filter(({ unit, before, after }) => all.length <= MOST_ROWS || !unit || before !== after);
+  const rows = shown.map(({ name, unit, before, after }) =>
     h("tr", { class: before !== after && "changed" },
       h("th", { scope: "row" }, name, " ", unit && note(unit)),
       numberCell(before),
-      numberCell(after))));
+      numberCell(after)));
+  const others = all.length - shown.length;
+  return table(["Configuration", ...headings.map((it) => `>${it}`)],
+    [rows, others > 0 && h("tr", null, h("td.note", { colspan: 3 }, `${plural(others, "operator")} unchanged`))]);
 }
 
 /** @param {Api.Interval} interval @param {Format} format */

@@ -2,9 +2,12 @@
 
 import { h } from "../core/dom.js";
 import { bytes, count, number, percent, plural, rate } from "../core/format.js";
+import { across } from "./axes.js";
 import { cell, meter, numberCell, table } from "./widgets.js";
 
-const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP] = [196, 104, 52, 22];
+const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP] = [210, 98, 50, 22];
+/** How far it is squeezed to fit before it scrolls. */
+const NARROWEST = 0.7;
 /** The sidecar grows a topology at this share of its capacity. */
 const SATURATED = 0.85;
 
@@ -54,13 +57,14 @@ function edge(from, to) {
   return h("path", { d: `M${start},${from.middle}C${bend},${from.middle} ${bend},${to.middle} ${end - 6},${to.middle}${ending}` });
 }
 
-/** @param {Api.Operator} operator @param {Slot} slot @param {boolean} isBottleneck */
-function node({ id, kind, inputs, executors, busy, rate_in, rate_out }, slot, isBottleneck) {
-  const css = { left: `${leftOf(slot)}px`, top: `${slot.middle - HEIGHT / 2}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` };
+/** @param {Api.Operator} operator @param {Slot} slot @param {number} width @param {boolean} isBottleneck */
+function node({ id, kind, role, inputs, executors, busy, rate_in, rate_out }, slot, width, isBottleneck) {
+  const css = { left: across(leftOf(slot) / width), width: across(WIDTH / width), top: `${slot.middle - HEIGHT / 2}px`, height: `${HEIGHT}px` };
   const classes = [isBottleneck && "bottleneck", busy >= SATURATED && "saturated"].filter(Boolean).join(" ");
-  const rates = inputs.length && rate_out ? `${rate(rate_in)} → ${rate(rate_out)}` : rate(Math.max(rate_in, rate_out));
+  const changesRate = inputs.length > 0 && role !== "sink" && Math.abs(rate_in - rate_out) > 0.02 * rate_in;
+  const rates = changesRate ? `${count(rate_in)} → ${rate(rate_out)}` : rate(Math.max(rate_in, rate_out));
   return h("li.operator", { key: id, css, class: classes, "aria-label": id },
-    isBottleneck && h("span.flag", null, "Bottleneck"),
+    isBottleneck && h("span.flag", { title: "The busiest operator, which will be the first to limit the rate" }, "Bottleneck"),
     h("div.spread", null,
       h("strong", { title: id }, id),
       executors > 0 && h("span.executors", { title: plural(executors, "executor") }, `×${executors}`)),
@@ -72,9 +76,10 @@ function node({ id, kind, inputs, executors, busy, rate_in, rate_out }, slot, is
 export function dag({ operators, bottleneck }) {
   const { slots, all, width, height } = layOut(operators);
   return h("div.scroll", null,
-    h("div.dag", { css: { width: `${width}px`, height: `${height}px` } },
-      h("svg", { width, height, "aria-hidden": "true" }, all.map((slot) => slot.inputs.map((input) => edge(input, slot)))),
-      h("ol", null, operators.map((it, at) => node(it, slots[at], it.id === bottleneck)))));
+    h("div.dag", { css: { "max-width": `${width}px`, "min-width": `${NARROWEST * width}px`, height: `${height}px` } },
+      h("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": "true" },
+        all.map((slot) => slot.inputs.map((input) => edge(input, slot)))),
+      h("ol", null, operators.map((it, at) => node(it, slots[at], width, it.id === bottleneck)))));
 }
 
 /** @param {Api.Operator[]} operators */

@@ -30,9 +30,9 @@ function heading(status) {
     h("div.row", null,
       h("h1", null, name),
       stateBadge(status),
+      note(`for ${duration(serverTime() - status.since)}`),
       mode && badge("plain", `Tuning: ${mode}`, MODES[mode]),
-      holdBadge(status),
-      note(`${status.state} for ${duration(serverTime() - status.since)}`)),
+      holdBadge(status)),
     about.value?.takes_submissions && h("div.row", null,
       about.value.role === "viewer" && note(whyReadOnly()),
       action("Edit manifest", () => (location.hash = `/submit/${encodeURIComponent(name)}`)),
@@ -69,6 +69,6 @@ function troubles({ alarms, failure, state, store_outage }) {
   return [
     storeBanner(store_outage),
     failure && banner("bad", state === "restarting" ? "It failed, and will start again:" : "It failed:", prose(failure)),
-    raised.map((it) => banner("bad", `${words(it.alarm)}:`, [prose(it.message), " ", note(`since ${moment(it.since)}`)])),
+    raised.map((it) => banner("bad", `${words(it.alarm)}:`, [prose(it.message), " ", note(`(raised at ${moment(it.since)})`)])),
   ];
 }

@@ -13,6 +13,7 @@ use crate::brakes::{AnswerArguments, HoldArguments, RecommendationsArguments, Wh
 use crate::demo::Part;
 use crate::flux::FluxArguments;
 use crate::generate::GenerateArguments;
+use crate::init::InitArguments;
 use crate::listen::ListenArguments;
 use crate::offline::{EvaluateArguments, ModelsCommand, PredictArguments, SamplesCommand, TrainArguments};
 use crate::profile::ProfileArguments;
@@ -39,6 +40,8 @@ pub struct Cli {
 pub enum Command {
     /// Watch a topology size itself under a rising and falling load, with nothing else installed
     Demo(DemoArguments),
+    /// Write a starter manifest, with fields inferred from a file or a topic
+    Init(InitArguments),
     /// Run a topology and its sidecar until the input ends
     Run(RunArguments),
     /// Run submitted topologies, with a console and an API, and bring them back after a restart
@@ -106,6 +109,10 @@ pub enum Command {
     Evaluate(EvaluateArguments),
     /// Write a built-in data set to a file, standard output or a Kafka topic
     Generate(GenerateArguments),
+    /// Print the JSON Schema of manifests, for an editor
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

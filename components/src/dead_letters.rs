@@ -39,6 +39,12 @@ pub struct DeadLetters {
 }
 
 impl DeadLetters {
+    /// For a bolt outside a topology.
+    pub fn emitted() -> Self {
+        let (secrets, places) = (Secrets::default(), Places::masking(Secrets::default()));
+        Self { component: "bolt".to_owned(), places, secrets, log: None, is_echo: false }
+    }
+
     /// Reports rows of `batch`. A row that was read from a source keeps its bytes and place, and a
     /// computed row is written as JSON.
     pub fn report(

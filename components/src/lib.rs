@@ -18,6 +18,7 @@ mod line_file;
 mod map_matching;
 mod optional;
 mod over;
+pub mod own;
 mod packed;
 mod patience;
 mod places;
@@ -25,6 +26,7 @@ mod plan;
 mod ranking;
 mod reference;
 mod registry;
+mod schema;
 mod shape;
 mod sinks;
 mod spouts;
@@ -36,13 +38,15 @@ mod types;
 mod unsaved;
 mod windows;
 
+pub use arrow;
 pub use awaited::awaited_service;
-pub use formats::{DecimalMark, read_number};
+pub use formats::{DecimalMark, Inferred, infer_from_json, infer_from_table, read_number};
 pub use input::{Sheet, SheetRow, TraceRow, read_trace};
 pub use kafka::{Brokers, TopicName};
 pub use plan::{
-    Checkpoints, Confinement, Explanation, Loaded, Options, Rejected, Taps, is_same_file, load, load_bytes,
-    read_manifest,
+    Checkpoints, Confinement, Explanation, Loaded, Options, Rejected, Taps, build_in, is_same_file, load,
+    load_bytes, read_manifest,
 };
 pub use reference::reference;
+pub use schema::manifest_schema;
 pub use sinks::Publisher;

@@ -4,6 +4,8 @@ use orientstream_spec::manifest::{
     Component, Key, Node, Placed, Problems, Section, Settings, Value, suggest,
 };
 
+use parking_lot::Mutex;
+
 use crate::plan::Site;
 use crate::sql::check_syntax;
 use crate::{bolts, sinks, spouts, time};
@@ -27,6 +29,7 @@ pub trait ComponentType: Settings {
     fn plan(self, site: &mut Site) -> Option<()>;
 }
 
+#[derive(Clone, Copy)]
 pub struct Entry {
     pub section: Section,
     pub name: &'static str,
@@ -67,6 +70,29 @@ pub const TYPES: &[Entry] = &[
     entry::<sinks::CountSink>(Section::Sink, "count"),
 ];
 
+/// The types that a user's binary has added, the latest first.
+static REGISTERED: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
+
+pub fn register(section: Section, name: &'static str, plan: fn(&mut Site) -> Option<()>) {
+    REGISTERED
+        .lock()
+        .insert(0, Entry { section, name, about: "", keys: Vec::new, own_inputs: |_, _| None, plan });
+}
+
+fn types_of(section: Section) -> Vec<Entry> {
+    REGISTERED.lock().iter().chain(TYPES).filter(|entry| entry.section == section).copied().collect()
+}
+
+fn find(component: &Component) -> Option<Entry> {
+    let written = component.common.r#type.as_ref()?.value.trim();
+    types_of(component.section).into_iter().find(|entry| entry.name.eq_ignore_ascii_case(written))
+}
+
+/// The name of the type that is being planned.
+pub fn kind_of(site: &Site) -> &'static str {
+    find(site.component).map_or("", |entry| entry.name)
+}
+
 const fn entry<T: ComponentType>(section: Section, name: &'static str) -> Entry {
     Entry {
         section,
@@ -104,17 +130,13 @@ fn check_expressions(site: &mut Site) {
 
 /// See [`ComponentType::own_inputs`].
 pub fn own_inputs(component: &Component, problems: &mut Problems) -> Option<Vec<Placed<String>>> {
-    let written = component.common.r#type.as_ref()?.value.trim();
-    let entry =
-        TYPES.iter().find(|it| it.section == component.section && it.name.eq_ignore_ascii_case(written))?;
-    (entry.own_inputs)(component, problems)
+    (find(component)?.own_inputs)(component, problems)
 }
 
 /// Plans the component at `site` as its `type` says.
 pub fn plan(site: &mut Site) -> Option<()> {
     let component = site.component;
-    let candidates = TYPES.iter().filter(|entry| entry.section == component.section);
-    let names = candidates.clone().map(|entry| entry.name);
+    let names = types_of(component.section).into_iter().map(|entry| entry.name);
     let Some(written) = &component.common.r#type else {
         let message = if matches!(component.node.value, Value::Map(_)) {
             "needs `type`"
@@ -123,7 +145,7 @@ pub fn plan(site: &mut Site) -> Option<()> {
         };
         return site.refuse(component.id.place, message, &suggest("add `type:` with one of", "", names));
     };
-    match candidates.into_iter().find(|entry| entry.name.eq_ignore_ascii_case(written.value.trim())) {
+    match find(component) {
         Some(entry) => (entry.plan)(site),
         None => {
             let fix = suggest(&format!("the types of {} are", component.section), &written.value, names);

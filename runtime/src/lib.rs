@@ -33,6 +33,6 @@ pub use output::{Output, Watermark};
 pub use plan::{Body, Input, MakeBolt, OpenBolt, OpenSpout, Operator, Plan, Route, Traits};
 pub use restarts::Restarts;
 pub use spout::{Arrivals, Cut, Inlet, Position, Read, SourceBlock, SourceNews, Spout};
-pub use state::{Changes, Entry, Facet, GroupChanges, SharedState, StateShape};
+pub use state::{Changes, Entry, Facet, GroupChanges, Saved, SharedState, StateShape};
 pub use system::machine;
 pub use topology::{Handle, Outcome, Topology};

@@ -28,6 +28,11 @@ pub struct Output {
 }
 
 impl Output {
+    /// For calling a bolt outside a topology.
+    pub fn at(event_time: i64) -> Self {
+        Self { event_time, ..Self::default() }
+    }
+
     /// Emits on the operator's main stream.
     pub fn emit(&mut self, batch: RecordBatch) {
         self.emit_on(0, batch);

@@ -1,10 +1,12 @@
 //! State as checkpoints see it: in each key group of an operator, a map from bytes to bytes.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::Failure;
-use crate::checkpoint::section::{Section, write_entry};
+use crate::checkpoint::section::{Section, merge, visit_latest, write_entry};
 
 /// A key and its value.
 pub type Entry<'a> = (&'a [u8], &'a [u8]);
@@ -42,6 +44,28 @@ impl Changes {
         let index = self.sections.len();
         self.sections.push(Section { slot: 0, group: group as u32, replaces, entries: Vec::new() });
         GroupChanges { entries: &mut self.sections[index].entries, value: &mut self.value }
+    }
+}
+
+/// What checkpoints would hold of one operator, for testing a bolt outside a topology.
+#[derive(Default)]
+pub struct Saved(BTreeMap<u32, Vec<Section<Bytes>>>);
+
+impl Saved {
+    pub fn add(&mut self, changes: Changes) {
+        for section in changes.into_sections(0) {
+            let sections = self.0.entry(section.group).or_default();
+            sections.push(section);
+            *sections = Vec::from_iter(merge(sections, true).expect("they were written a moment ago"));
+        }
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = (usize, Vec<Entry<'_>>)> {
+        self.0.iter().map(|(group, sections)| {
+            let mut entries = Vec::new();
+            let _ = visit_latest(sections, |(key, value)| entries.extend(value.map(|value| (key, value))));
+            (*group as usize, entries)
+        })
     }
 }
 

@@ -23,7 +23,9 @@ fn the_component_reference_is_current() {
 fn every_whole_manifest_in_the_manual_is_valid() {
     let pages = fs::read_dir(in_project("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut checked = 0;
-    for page in pages.chain([in_project("README.md")]) {
+    for page in
+        pages.filter(|page| page.extension().is_some_and(|it| it == "md")).chain([in_project("README.md")])
+    {
         let text = fs::read_to_string(page).unwrap();
         let examples = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
         for manifest in examples.filter(|example| example.starts_with("version: 1")) {

@@ -5,6 +5,7 @@ pub mod cargo;
 pub mod chaos;
 pub mod duckdb;
 mod flags;
+pub mod install;
 pub mod kafka;
 pub mod lint;
 pub mod moto;

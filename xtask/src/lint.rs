@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Result, cache, process, python};
+use crate::{Result, cache, cargo, process, python};
 
 const RUFF: &str = "0.17.8";
 const MYPY: &str = "2.5.0";
@@ -13,7 +13,7 @@ const MYPY: &str = "2.5.0";
 pub fn python() -> Result<()> {
     let requirements = [format!("ruff=={RUFF}"), format!("mypy=={MYPY}")];
     let tools = python::packages(&format!("ruff-{RUFF}-mypy-{MYPY}"), &[&requirements[0], &requirements[1]])?;
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().ok_or("xtask is not in a workspace")?;
+    let root = &cargo::checkout();
     let mut files = Vec::new();
     find_python(root, &mut files)?;
     for arguments in [&["check"][..], &["format", "--check"]] {

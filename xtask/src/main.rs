@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use xtask::chaos::Chaos;
+use xtask::install::Trial;
 use xtask::kafka::{self, Broker, Distribution};
 use xtask::{Result, cargo, duckdb, lint, moto, node, process, system};
 
@@ -13,6 +14,7 @@ usage: cargo xtask COMMAND
   lint-python                          run only ruff and mypy
   chaos [--faults N] [--seed S]        check three Kafka jobs' results under 200 faults, or N
   bench [NAME…] [--scale F]            run the benchmarks, or those named
+  install [--debug]                    try both ways of installing, and the library, outside the checkout
   kafka                                leave a broker running on 127.0.0.1:9092
   kafka --stop                         stop it and discard its topics
   kafka --kill                         kill it and keep its topics for the next start
@@ -38,6 +40,8 @@ fn main() -> ExitCode {
             Err(error) => return misused(&error.to_string()),
         },
         ["bench", names @ ..] => bench(names),
+        ["install"] => Trial::run(false),
+        ["install", "--debug"] => Trial::run(true),
         ["kafka", rest @ ..] => match kafka::Request::parse(rest) {
             Ok(request) => request.carry_out(),
             Err(error) => return misused(&error.to_string()),

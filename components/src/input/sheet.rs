@@ -40,7 +40,11 @@ impl SheetRow {
 impl Sheet {
     /// The header is the first row that names most of `wanted`. `None` reads standard input.
     pub fn read(path: Option<&Path>, wanted: &[&str], max_bytes: usize) -> Result<Self, String> {
-        let (text, is_plain_utf8) = read_as_utf8(path, max_bytes)?;
+        Self::of(read_all(path, max_bytes)?, wanted)
+    }
+
+    pub fn of(bytes: Vec<u8>, wanted: &[&str]) -> Result<Self, String> {
+        let (text, is_plain_utf8) = as_utf8(bytes)?;
         let (start, delimiter, has_title) = find_header(&text, wanted).ok_or("it is empty")?;
         let (row, length, lines) = cut(&text[start..], delimiter);
         let (mut header, _) = split(row, &mut Splitter::new(delimiter, true));
@@ -100,8 +104,7 @@ impl Sheet {
     }
 }
 
-/// Text that is not UTF-8 or UTF-16 is taken for Windows-1252, as western spreadsheets save it.
-fn read_as_utf8(path: Option<&Path>, max_bytes: usize) -> Result<(Vec<u8>, bool), String> {
+fn read_all(path: Option<&Path>, max_bytes: usize) -> Result<Vec<u8>, String> {
     if path.is_some_and(Path::is_dir) {
         return Err("it is a folder".to_owned());
     }
@@ -116,11 +119,15 @@ fn read_as_utf8(path: Option<&Path>, max_bytes: usize) -> Result<(Vec<u8>, bool)
         }
         let wanted = text.len().clamp(1 << 20, 32 << 20);
         match source.read(&mut text, wanted, Duration::from_secs(1)) {
-            Ok(Arrival::End) => break,
+            Ok(Arrival::End) => return Ok(text),
             Ok(_) => {}
             Err(error) => return Err(error.to_string()),
         }
     }
+}
+
+/// Text that is not UTF-8 or UTF-16 is taken for Windows-1252, as western spreadsheets save it.
+fn as_utf8(mut text: Vec<u8>) -> Result<(Vec<u8>, bool), String> {
     let is_utf8 = std::str::from_utf8(&text).is_ok();
     let is_plain = is_utf8 && !text.starts_with("\u{feff}".as_bytes()) && !text.contains(&0);
     let encoding = if is_utf8 { Encoding::Utf8 } else { Encoding::Windows1252 };

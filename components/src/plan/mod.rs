@@ -27,6 +27,7 @@ pub use files::{is_same_file, lasting_name};
 pub use guarantee::Delivery;
 use orientstream_runtime::Plan;
 use orientstream_spec::manifest::{MAX_MANIFEST_BYTES, Manifest, Outside, Place, Problem, Problems, Secrets};
+use parking_lot::Mutex;
 use serde::Serialize;
 pub use site::{Inputs, Site, natural_route};
 pub use stage::{Opening, Scaling, Stage, Stream, passing_all, passing_origin};
@@ -103,11 +104,22 @@ impl fmt::Display for Rejected {
 /// Planning recurses over SQL, in crates that are built without optimisation and have large frames.
 const PLANNING_STACK_BYTES: usize = 256 << 20;
 
+/// The names and manifests of the topologies that a user's binary builds.
+static BUILT_IN: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
+
 pub fn load(manifest: &Path, options: &Options) -> Result<Loaded, Rejected> {
     load_bytes(&read_manifest(manifest)?, manifest, options)
 }
 
+/// Makes `name` stand for this manifest wherever one is read.
+pub fn build_in(name: &str, manifest: String) {
+    BUILT_IN.lock().push((name.to_owned(), manifest));
+}
+
 pub fn read_manifest(manifest: &Path) -> Result<Vec<u8>, Rejected> {
+    if let Some((_, text)) = BUILT_IN.lock().iter().rfind(|(name, _)| manifest == Path::new(name)) {
+        return Ok(text.clone().into_bytes());
+    }
     let mut bytes = Vec::new();
     match File::open(manifest)
         .and_then(|file| file.take(MAX_MANIFEST_BYTES as u64 + 1).read_to_end(&mut bytes))

@@ -1,6 +1,8 @@
 //! Groups of keys. Unknown keys are errors, and a wrong value never hides the problems after it.
 
-use super::{Node, Problems, Setting, Value, suggest};
+use serde_json::json;
+
+use super::{Node, Problems, Schema, Setting, Value, suggest};
 
 /// One key of a group, as the reference shows it.
 #[derive(Clone, Debug)]
@@ -11,6 +13,27 @@ pub struct Key {
     /// As it would be written in a manifest.
     pub default: Option<&'static str>,
     pub required: bool,
+    schema: fn() -> Schema,
+}
+
+impl Key {
+    pub fn of<T: Setting>(name: &'static str, about: &'static str, default: Option<&'static str>) -> Self {
+        let required = default.is_none() && T::absent().is_none();
+        Self { name, about, expects: T::expects(), default, required, schema: T::schema }
+    }
+
+    /// The JSON Schema of a map that has these keys and no others.
+    pub fn map_schema(keys: &[Key]) -> Schema {
+        let described = |key: &Key| {
+            let mut schema = (key.schema)();
+            let default = key.default.map(|default| format!(" By default `{default}`.")).unwrap_or_default();
+            schema["description"] = format!("{} Write {}.{default}", key.about, key.expects).into();
+            (key.name, schema)
+        };
+        let required = Vec::from_iter(keys.iter().filter(|key| key.required).map(|key| key.name));
+        let properties = Schema::from_iter(keys.iter().map(described));
+        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+    }
 }
 
 /// A struct declared with [`settings!`](crate::settings).
@@ -87,13 +110,8 @@ macro_rules! settings {
             fn keys() -> Vec<$crate::manifest::Key> {
                 vec![$({
                     let defaults: &[&str] = &[$($default)?];
-                    $crate::manifest::Key {
-                        name: stringify!($field).trim_start_matches("r#"),
-                        about: concat!($($doc),*).trim(),
-                        expects: <$type as $crate::manifest::Setting>::expects(),
-                        default: defaults.first().copied(),
-                        required: defaults.is_empty() && <$type as $crate::manifest::Setting>::absent().is_none(),
-                    }
+                    let name = stringify!($field).trim_start_matches("r#");
+                    $crate::manifest::Key::of::<$type>(name, concat!($($doc),*).trim(), defaults.first().copied())
                 }),*]
             }
 
@@ -114,6 +132,10 @@ macro_rules! settings {
             fn expects() -> String {
                 let keys = <Self as $crate::manifest::Settings>::keys();
                 format!("`{{{}}}`", keys.iter().map(|key| key.name).collect::<Vec<_>>().join(", "))
+            }
+
+            fn schema() -> $crate::manifest::Schema {
+                $crate::manifest::Key::map_schema(&<Self as $crate::manifest::Settings>::keys())
             }
 
             fn read(

@@ -21,7 +21,9 @@ pub use params::Outside;
 pub use policy::{Guarantee, Policy};
 pub use problem::{Place, Problem, Problems, suggest};
 pub use secrets::Secrets;
-pub use setting::{Count, Named, PathSetting, Period, Placed, Rate, Setting, Size, choose, mismatch};
+pub use setting::{
+    Count, Named, PathSetting, Period, Placed, Rate, Schema, Setting, Size, choose, mismatch, scalar_schema,
+};
 pub use yaml::{MAX_MANIFEST_BYTES, decode as manifest_text, parse as parse_yaml};
 
 const MAX_COMPONENTS: usize = 256;

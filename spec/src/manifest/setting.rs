@@ -4,8 +4,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::{Node, Place, Problems, Value, suggest};
 use crate::units;
+
+/// A JSON Schema.
+pub type Schema = serde_json::Value;
 
 /// A type that a manifest can spell.
 pub trait Setting: Sized {
@@ -14,6 +19,11 @@ pub trait Setting: Sized {
 
     /// Reads the value of `key`. `None` comes with a problem that says why.
     fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self>;
+
+    /// What an editor can check. By default nothing.
+    fn schema() -> Schema {
+        json!({})
+    }
 
     /// The value when the key is left out. `None` makes the key required.
     fn absent() -> Option<Self> {
@@ -31,6 +41,14 @@ pub fn mismatch<T: Setting>(node: &Node, key: &str, problems: &mut Problems) -> 
     None
 }
 
+/// With no `choices`, any scalar. A parameter may stand in place of either.
+pub fn scalar_schema(choices: &[&str]) -> Schema {
+    match choices {
+        [] => json!({"type": ["string", "number", "boolean"]}),
+        _ => json!({"anyOf": [{"enum": choices}, {"type": "string", "pattern": "\\$\\{|[A-Z-]"}]}),
+    }
+}
+
 /// Implements [`Setting`] for a type that is parsed from one scalar.
 #[macro_export]
 macro_rules! scalar_setting {
@@ -38,6 +56,10 @@ macro_rules! scalar_setting {
         impl $crate::manifest::Setting for $type {
             fn expects() -> String {
                 $expects.to_owned()
+            }
+
+            fn schema() -> $crate::manifest::Schema {
+                $crate::manifest::scalar_schema(&[])
             }
 
             fn read(
@@ -72,6 +94,7 @@ fn whole(text: &str) -> Option<u64> {
 
 scalar_setting!(String, "text", |text| Some(text.to_owned()));
 scalar_setting!(u64, "a whole number", whole);
+scalar_setting!(i64, "a whole number", |text| text.trim().replace('_', "").parse().ok());
 scalar_setting!(Count, "a whole number above 0", |text| {
     whole(text).and_then(|count| u32::try_from(count).ok()).filter(|count| *count > 0).map(Count)
 });
@@ -106,6 +129,10 @@ impl<T: Setting> Setting for Option<T> {
         T::read(node, key, problems).map(Some)
     }
 
+    fn schema() -> Schema {
+        T::schema()
+    }
+
     fn absent() -> Option<Self> {
         Some(None)
     }
@@ -115,6 +142,10 @@ impl<T: Setting> Setting for Option<T> {
 impl<T: Setting> Setting for Vec<T> {
     fn expects() -> String {
         format!("one or a list of: {}", T::expects())
+    }
+
+    fn schema() -> Schema {
+        json!({"anyOf": [T::schema(), {"type": "array", "items": T::schema()}]})
     }
 
     fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self> {
@@ -143,6 +174,10 @@ impl<T: Setting> Setting for Placed<T> {
     fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self> {
         T::read(node, key, problems).map(|value| Placed { value, place: node.place })
     }
+
+    fn schema() -> Schema {
+        T::schema()
+    }
 }
 
 /// A map whose keys are the user's own names, in the order written.
@@ -152,6 +187,10 @@ pub struct Named<T>(pub Vec<(Placed<String>, T)>);
 impl<T: Setting> Setting for Named<T> {
     fn expects() -> String {
         format!("a map from names to: {}", T::expects())
+    }
+
+    fn schema() -> Schema {
+        json!({"type": "object", "additionalProperties": T::schema()})
     }
 
     fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self> {
@@ -218,6 +257,10 @@ macro_rules! choice_setting {
         impl $crate::manifest::Setting for $type {
             fn expects() -> String {
                 [$(concat!("`", $name, "`")),+].join(" or ")
+            }
+
+            fn schema() -> $crate::manifest::Schema {
+                $crate::manifest::scalar_schema(&[$($name),+])
             }
 
             fn read(

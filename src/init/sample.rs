@@ -1,0 +1,119 @@
+//! The first records of a file or a topic, read by the spout that the manifest will have.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use orientstream_components::own::{self, Setup, Sink, register_sink};
+use orientstream_components::{
+    Inferred, Loaded, Options, Sheet, infer_from_json, infer_from_table, load_bytes, record,
+};
+use orientstream_runtime::{Ending, Topology};
+use orientstream_spec::Tunable;
+use serde_json::Value;
+
+use crate::exit::Exit;
+
+const MOST_RECORDS: usize = 1000;
+const MOST_BYTES: usize = 16 << 20;
+const PATIENCE: Duration = Duration::from_secs(20);
+const POLL: Duration = Duration::from_millis(10);
+
+static TAKEN: Mutex<(Vec<Vec<u8>>, usize)> = Mutex::new((Vec::new(), 0));
+
+/// Fills in `fields`, and returns the keys that say how the records are written.
+pub fn infer(
+    source: &[String],
+    manifest: &Path,
+    is_topic: bool,
+    fields: &mut Inferred,
+) -> Result<Vec<String>, Exit> {
+    let mut source = Vec::from_iter(source.iter().filter(|key| !key.starts_with("stop_at_end:")).cloned());
+    source.extend(is_topic.then(|| "stop_at_end: true".to_owned()));
+    let read = |format: &str| read(&source, manifest, format);
+    let lines = read("lines")?;
+    let Some(first) = lines.iter().map(|line| line.trim_ascii()).find(|line| !line.is_empty()) else {
+        return Err(Exit::Usage("the sample has no record to infer fields from".into()));
+    };
+    if is_topic && first[0] == 0 {
+        return Err(Exit::Usage(
+            "the topic seems to hold Avro; write `format: avro`, `registry` and the schema's fields by hand"
+                .into(),
+        ));
+    }
+    if matches!(first[0], b'{' | b'[') {
+        // A file may have an array of objects, or objects that span lines.
+        let records = Vec::<Value>::from_iter(
+            read("json").iter().flatten().filter_map(|it| serde_json::from_slice(it).ok()),
+        );
+        *fields = infer_from_json(&records);
+        if !fields.is_empty() {
+            return Ok(vec!["format: json".to_owned()]);
+        }
+    }
+    let text = lines.join(&b'\n');
+    let encoding = (!is_topic && str::from_utf8(&text).is_err()).then(|| "encoding: windows_1252".to_owned());
+    // A topic's rows have no header to name their fields.
+    let table = Sheet::of(text, &[]).ok().filter(|_| !is_topic);
+    let format = match table.and_then(|sheet| Some((infer_from_table(&sheet)?, sheet.delimiter()))) {
+        Some((found, delimiter)) => {
+            *fields = found;
+            if delimiter == b'\t' { "tsv" } else { "csv" }
+        }
+        None => "lines",
+    };
+    Ok([format!("format: {format}")].into_iter().chain(encoding).collect())
+}
+
+fn read(source: &[String], path: &Path, format: &str) -> Result<Vec<Vec<u8>>, Exit> {
+    register_sink::<Taker>("init-sample");
+    let manifest = format!(
+        "version: 1\nname: init\nspouts:\n  input:\n    {}\n    format: {format}\n    raw: record\n    check_format: false\n\
+         sinks:\n  sample: {{type: init-sample, from: input, grouping: global}}\n  errors: {{type: count, from: input.errors}}",
+        source.join("\n    ")
+    );
+    let Loaded { plan, secrets, .. } =
+        load_bytes(manifest.as_bytes(), path, &Options::default()).map_err(Exit::Manifest)?;
+    let topology = Topology::start(plan, Arc::new(|_| {})).map_err(|failure| Exit::of(&failure, &secrets))?;
+    let (handle, deadline, mut sampled) = (topology.handle(), Instant::now() + PATIENCE, topology.handle());
+    let ending = std::thread::spawn(move || while sampled.sample().is_some() {});
+    let taken = || TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
+    while !ending.is_finished() && !is_enough(&taken()) && Instant::now() < deadline {
+        std::thread::sleep(POLL);
+    }
+    handle.stop(Ending::Stopped);
+    let (failure, records) = (topology.wait().failure, std::mem::take(&mut *taken()).0);
+    failure.map_or(Ok(records), |failure| Err(Exit::of(&failure, &secrets)))
+}
+
+fn is_enough((records, bytes): &(Vec<Vec<u8>>, usize)) -> bool {
+    records.len() >= MOST_RECORDS || *bytes >= MOST_BYTES
+}
+
+record! {
+    struct Raw { record: Vec<u8> }
+}
+
+struct Taker;
+
+impl Sink for Taker {
+    type In = Raw;
+    type Key = ();
+
+    fn new(_: &mut Setup) -> own::Result<Self> {
+        Ok(Self)
+    }
+
+    fn write(&mut self, Raw { record }: Raw) -> own::Result {
+        let mut taken = TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if !is_enough(&taken) {
+            taken.1 += record.len();
+            taken.0.push(record);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> own::Result {
+        Ok(())
+    }
+}

@@ -42,9 +42,9 @@ async function replace(page) {
   await button(page, "Edit manifest").click();
   await page.waitForFunction(() => document.querySelector("textarea")?.value);
   const [editor, result] = [page.getByRole("textbox", { name: "Manifest" }), region(page, "Result")];
-  await editor.fill((await editor.inputValue()).replace("group_by: [word]", "group_by: [word, line]"));
+  await editor.fill((await editor.inputValue()).replace("count(*)", "max(word)"));
   await button(page, "Submit").click();
-  assert.match(await result.locator(".added").innerText(), /group_by: \[word, line\]/);
+  assert.match(await result.locator(".added").innerText(), /count: max\(word\)/);
   assert.equal(await button(result, "Replace word-count").isEnabled(), false, "state could be dropped unasked");
   await result.getByLabel("Drop the state of counts").check();
   await button(result, "Replace word-count").click();

@@ -1,5 +1,6 @@
 // Prints, for each page, the median time in ms from navigation until its data is drawn.
-// Each opening loads the console anew, with nothing cached. It takes CONSOLE_URL and TOPOLOGY.
+// It takes CONSOLE_URL and TOPOLOGY. Pages are reached from within the console, and fetch all their data anew.
+// `first_load` is the overview in a blank tab, with the console's own files.
 
 import assert from "node:assert/strict";
 
@@ -17,25 +18,47 @@ const PAGES = {
 };
 
 /** Runs in the page. The console draws in an animation frame, so the next task comes after the paint. */
-function timeDrawing() {
-  window.drawn = new Promise((resolve) => {
-    const look = () => document.querySelector("main[aria-busy=false]") && setTimeout(() => resolve(performance.now()));
-    new MutationObserver(look).observe(document, { subtree: true, childList: true, attributeFilter: ["aria-busy"] });
+function defineDrawn() {
+  window.nextDrawn = () => new Promise((resolve) => {
+    const observer = new MutationObserver(() => {
+      if (!document.querySelector("main[aria-busy=false]")) return;
+      observer.disconnect();
+      setTimeout(() => resolve(performance.now()));
+    });
+    observer.observe(document, { subtree: true, childList: true, attributeFilter: ["aria-busy"] });
   });
+  window.firstDrawn = window.nextDrawn();
+}
+
+/** Runs in the page. */
+async function navigate(route) {
+  const [drawn, start] = [window.nextDrawn(), performance.now()];
+  location.hash = route;
+  return (await drawn) - start;
+}
+
+async function median(page, data, open) {
+  const times = [];
+  while (times.length < OPENINGS) {
+    times.push(await open());
+    assert.ok(await page.locator(data).count(), `${page.url()} shows no data`);
+  }
+  return Math.round(times.sort((a, b) => a - b)[(OPENINGS - 1) / 2]);
 }
 
 await withPage(async (page) => {
   const [faults, medians] = [watchFaults(page), {}];
-  await page.addInitScript(timeDrawing);
+  await page.addInitScript(defineDrawn);
+  medians.first_load = await median(page, PAGES.overview[1], async () => {
+    await page.goto("about:blank");
+    await page.goto(address("/"));
+    return page.evaluate(() => window.firstDrawn);
+  });
   for (const [name, [route, data]] of Object.entries(PAGES)) {
-    const times = [];
-    while (times.length < OPENINGS) {
-      await page.goto("about:blank");
-      await page.goto(address(route));
-      times.push(await page.evaluate(() => window.drawn));
-      assert.ok(await page.locator(data).count(), `${name} shows no data`);
-    }
-    medians[name] = Math.round(times.sort((a, b) => a - b)[(OPENINGS - 1) / 2]);
+    medians[name] = await median(page, data, async () => {
+      await page.evaluate(navigate, "/changes");
+      return page.evaluate(navigate, route);
+    });
   }
   assert.deepEqual(faults, []);
   console.log(JSON.stringify(medians));

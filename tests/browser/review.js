@@ -55,22 +55,23 @@ async function review(page) {
   await decision.locator(".candidate.chosen").first().waitFor();
 }
 
-/** Returns the executors that were approved. A recommendation may expire before the click, and then another comes. */
-async function approve(page) {
+/** Returns the server's message. A recommendation may expire before the click, and then another comes. */
+async function answer(page, verb) {
   for (let tries = 0; tries < 5; tries++) {
     await shows(region(page, "Recommendation"), GROWTH);
-    const answered = page.waitForResponse(/\/approve$/);
-    await button(page, "Approve").click();
+    const answered = page.waitForResponse(/\/(approve|reject)$/);
+    await button(page, verb).click();
     const response = await answered;
     if (response.status() === 409) continue;
     const { message } = await response.json();
-    await shows(page.locator(".toast.good"), message);
-    return Number(GROWTH.exec(message)[1]);
+    await shows(page.locator(".toast.good"), message.replaceAll("`", ""));
+    return message;
   }
-  assert.fail("every approval was refused");
+  assert.fail(`${verb} was refused each time`);
 }
 
-async function recover(page, executors) {
+async function approveAndRecover(page) {
+  const executors = Number(GROWTH.exec(await answer(page, "Approve"))[1]);
   assert.ok(executors > 1);
   await shows(region(page, "Past decisions"), "Approved");
   await tab(page, "Live");
@@ -89,6 +90,14 @@ async function askWhatIf(page) {
   await region(page, "What if").locator(".candidate.chosen").first().waitFor();
 }
 
+async function rollBackAndReject(page) {
+  await button(page, "Roll back").click();
+  await button(page.getByRole("dialog"), "Roll back").click();
+  await shows(region(page, "Past decisions"), "Rolled back");
+  await answer(page, "Reject");
+  await shows(region(page, "Past decisions"), "Rejected");
+}
+
 async function readModelsAndChanges(page) {
   await tab(page, "Models");
   await shows(region(page, "Learners"), "Hoeffding tree");
@@ -105,8 +114,9 @@ await withPage(async (page) => {
   await readRecords(page);
   await fallBehind(page);
   await review(page);
-  await recover(page, await approve(page));
+  await approveAndRecover(page);
   await askWhatIf(page);
+  await rollBackAndReject(page);
   await readModelsAndChanges(page);
   assert.deepEqual(faults, []);
 });

@@ -84,8 +84,8 @@ fn an_operator_approves_a_recommendation_and_the_latency_recovers() {
     browser.wait().succeeds();
 
     let status = served.status("enrich");
-    assert!(status["configuration"]["parallelism"]["owner"].as_u64() > Some(1), "{status}");
-    assert_eq!(status["totals"]["redeploys"], 1, "only what was approved is carried out");
+    assert_eq!(status["totals"]["redeploys"], 2, "only the approval and its rollback are carried out");
+    assert_eq!(status["configuration"]["parallelism"]["owner"], 1);
     served.stop();
 }
 
@@ -101,5 +101,5 @@ fn a_topology_is_operated_from_the_console_across_a_restart_of_the_server() {
     let served = scratch.serve(&[scratch.tokens(), &address]);
     browser.wait().succeeds();
     let submitted = served.get("/topologies/word-count/manifest");
-    assert!(submitted["manifest"].as_str().unwrap().contains("group_by: [word, line]"), "{submitted}");
+    assert!(submitted["manifest"].as_str().unwrap().contains("max(word)"), "{submitted}");
 }

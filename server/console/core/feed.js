@@ -46,6 +46,6 @@ export class Feed {
 }
 
 /** @type {Feed<Api.About>} */
-export const about = new Feed("/server", 30);
+export const about = new Feed("/server", 5);
 
 /** @typedef {{title: string, feeds: Feed<unknown>[], view(): import("./dom.js").Child}} Page */

@@ -18,7 +18,7 @@ export function changesPage() {
     const wanted = shown.filter.trim().toLowerCase();
     const matching = changes.filter((it) => `${it.who} ${it.topology} ${it.action}`.toLowerCase().includes(wanted));
     if (!matching.length) return empty("None matches", "Only the latest 200 are searched.");
-    return table(["When", "Who", "Topology", "Action", "Outcome"], matching.reverse().map(row));
+    return h("div.changes", null, table(["When", "Who", "Topology", "Action", "Outcome"], matching.reverse().map(row)));
   }
 
   const view = () => [

@@ -30,7 +30,9 @@ export function overviewPage() {
     matching.sort((a, b) => urgency(b) - urgency(a));
     const filter = h("input", { type: "search", "aria-label": "Filter", placeholder: "Filter by name or state", ...bound(shown, "filter") });
     return card("Topologies", filter,
-      matching.length ? table(HEADINGS, matching.slice(0, shown.most).map(row)) : empty("None matches", "Try a part of a name, or a state such as `failed`."),
+      matching.length
+        ? h("div.overview", null, table(HEADINGS, matching.slice(0, shown.most).map(row)))
+        : empty("None matches", "Try a part of a name, or a state such as `failed`."),
       matching.length > shown.most && h("div", null, button(`Show all ${matching.length}`, showAll)),
       h("p.note", null,
         "Cost is a share of the topology's limits. SLO kept and saving cover the last week; ",

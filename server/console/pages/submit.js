@@ -127,7 +127,7 @@ export function submitPage(name) {
     const onkeydown = (/** @type {KeyboardEvent} */ event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !whyNot && !whyReadOnly()) check();
     };
-    const placeholder = "Paste a manifest, open a file, or start from the example. Ctrl+Enter checks it.";
+    const placeholder = "Paste a manifest here.\nCtrl+Enter checks it.";
     return [
       h("div.heading", null,
         h("h1", null, name ? `Edit ${name}` : "Submit a manifest"),

@@ -3,7 +3,7 @@
 import { pathOf, serverTime } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { Feed } from "../core/feed.js";
-import { NONE, bytes, count, duration, moment, number, percent, plural, rate, seconds } from "../core/format.js";
+import { NONE, bytes, capital, count, duration, moment, number, percent, plural, rate, seconds } from "../core/format.js";
 import { Timeline } from "../parts/chart.js";
 import { dag, operatorTable } from "../parts/dag.js";
 import { frame, statusFeed } from "../parts/frame.js";
@@ -35,7 +35,7 @@ export function topologyPage(name, query) {
   }
 
   const view = () => frame(status, "Live", (it) => [
-    it.recommendation && banner("info", `Recommended: ${it.recommendation.changes}.`, prose(it.recommendation.reason),
+    it.recommendation && banner("info", `Recommended: ${it.recommendation.changes}.`, prose(capital(it.recommendation.reason)),
       h("a.button.primary", { href: `#${pathOf(name)}/review` }, "Review it")),
     tiles(it),
     it.operators.length > 0 && operators(it),

@@ -8,7 +8,7 @@ import { clock, day } from "../core/format.js";
 /** @typedef {{share: (value: number) => number, ticks: number[], format: Format}} Axis `share` is 0 to 1 along it. */
 
 const [HOUR, DAY] = [3600, 86_400];
-const TIME_STEPS = [15, 30, 60, 120, 300, 600, 900, 1800, HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR, DAY, 2 * DAY];
+const TIME_STEPS = [15, 30, 60, 120, 180, 300, 600, 900, 1800, HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR, DAY, 2 * DAY];
 
 /** @param {number} share */
 export const across = (share) => `${(100 * share).toFixed(2)}%`;
@@ -44,7 +44,8 @@ export function logAxis(low, high, format) {
 
 /** @param {number} from @param {number} to @returns {Axis} */
 export function timeAxis(from, to) {
-  const step = TIME_STEPS.find((it) => (to - from) / it < 4) ?? 7 * DAY;
+  // Labels with seconds are wider.
+  const step = TIME_STEPS.find((it) => (to - from) / it < (it < 60 ? 4 : 5.5)) ?? 7 * DAY;
   const zone = 60 * new Date(1000 * to).getTimezoneOffset();
   const ticks = steps(Math.ceil((from - zone) / step) * step + zone, to, step);
   return { share: (at) => (at - from) / (to - from), ticks, format: (at) => (step >= DAY ? day(at) : clock(at, step < 60)) };

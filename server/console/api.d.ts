@@ -5,11 +5,30 @@ declare namespace Api {
   type Phase = "starting" | "running" | "restarting" | "stopping" | "inactive" | "finished" | "failed";
   type Figure = "cores" | "memory_bytes" | "latency_seconds" | "throughput";
 
-  interface About { version: string; who: string; role: "viewer" | "operator"; takes_submissions: boolean }
-  interface Done { message: string }
-  interface Problem { line: number; column: number; message: string; fix: string }
-  interface Notice { at: number; kind: string; message: string }
-  interface Topologies { topologies: Summary[]; store_outage: string | null }
+  interface About {
+    version: string;
+    who: string;
+    role: "viewer" | "operator";
+    takes_submissions: boolean;
+  }
+  interface Done {
+    message: string;
+  }
+  interface Problem {
+    line: number;
+    column: number;
+    message: string;
+    fix: string;
+  }
+  interface Notice {
+    at: number;
+    kind: string;
+    message: string;
+  }
+  interface Topologies {
+    topologies: Summary[];
+    store_outage: string | null;
+  }
 
   interface Point {
     at: number;
@@ -74,15 +93,45 @@ declare namespace Api {
     state_bytes: number;
   }
 
-  interface Series { step_seconds: number; points: Point[]; redeploys: Notice[] }
-  interface DeadLetter { component: string; place: string | null; reason: string; record: string }
-  interface Errors { notices: Notice[]; dead_letters: DeadLetter[] }
-  interface Tapped { records: string[] }
+  interface Series {
+    step_seconds: number;
+    points: Point[];
+    redeploys: Notice[];
+  }
+  interface DeadLetter {
+    component: string;
+    place: string | null;
+    reason: string;
+    record: string;
+  }
+  interface Errors {
+    notices: Notice[];
+    dead_letters: DeadLetter[];
+  }
+  interface Tapped {
+    records: string[];
+  }
 
-  interface Configuration { workers: number; threads: number; parallelism: Record<string, number>; queue_bytes: number }
-  interface Interval { low: number; expected: number; high: number }
-  interface Prediction extends Record<Figure | "cost", Interval> { load: { rate: number; bulk: boolean }; is_rough: boolean }
-  interface Candidate { configuration: Configuration; prediction: Prediction; rejection: string | null }
+  interface Configuration {
+    workers: number;
+    threads: number;
+    parallelism: Record<string, number>;
+    queue_bytes: number;
+  }
+  interface Interval {
+    low: number;
+    expected: number;
+    high: number;
+  }
+  interface Prediction extends Record<Figure | "cost", Interval> {
+    load: { rate: number; bulk: boolean };
+    is_rough: boolean;
+  }
+  interface Candidate {
+    configuration: Configuration;
+    prediction: Prediction;
+    rejection: string | null;
+  }
 
   interface Measurement {
     rate: number;
@@ -105,7 +154,9 @@ declare namespace Api {
     measured: Measurement | null;
   }
 
-  interface Decisions { decisions: Decision[] }
+  interface Decisions {
+    decisions: Decision[];
+  }
 
   interface WhatIf {
     latency_seconds: number;
@@ -116,13 +167,39 @@ declare namespace Api {
     candidates: Candidate[];
   }
 
-  interface Standing { learner: string; weight: number; error: number }
-  interface Surprise { is_outlier: boolean; measured: number; expected: number }
-  interface Learning { figure: Figure; learners: Standing[]; surprises: Surprise[] }
-  interface Model { version: number; recorded_at: number; promotion: number | null; method: string; trials: number }
-  interface Models { versions: Model[]; learning: { at: number; figures: Learning[] }[] }
+  interface Standing {
+    learner: string;
+    weight: number;
+    error: number;
+  }
+  interface Surprise {
+    is_outlier: boolean;
+    measured: number;
+    expected: number;
+  }
+  interface Learning {
+    figure: Figure;
+    learners: Standing[];
+    surprises: Surprise[];
+  }
+  interface Model {
+    version: number;
+    recorded_at: number;
+    promotion: number | null;
+    method: string;
+    trials: number;
+  }
+  interface Models {
+    versions: Model[];
+    learning: { at: number; figures: Learning[] }[];
+  }
 
-  interface Definition { manifest: string; folder: string; set: Record<string, string>; tuning: Mode | null }
+  interface Definition {
+    manifest: string;
+    folder: string;
+    set: Record<string, string>;
+    tuning: Mode | null;
+  }
 
   interface Submitted {
     name: string;
@@ -134,6 +211,16 @@ declare namespace Api {
     explanation: string;
   }
 
-  interface Change { id: number; at: number; who: string; from: string | null; topology: string; action: string; outcome: string | null }
-  interface Changes { changes: Change[] }
+  interface Change {
+    id: number;
+    at: number;
+    who: string;
+    from: string | null;
+    topology: string;
+    action: string;
+    outcome: string | null;
+  }
+  interface Changes {
+    changes: Change[];
+  }
 }

@@ -42,7 +42,8 @@ function route() {
     if (tab === "review") return [first, reviewPage(name, id)];
     if (tab === "models") return [first, modelsPage(name)];
   }
-  const view = () => empty("No such page", "The address may be mistyped.", h("a.button", { href: "#/" }, "Go to the overview"));
+  const view = () =>
+    empty("No such page", "The address may be mistyped.", h("a.button", { href: "#/" }, "Go to the overview"));
   return [first, { title: "No such page", feeds: [], view }];
 }
 
@@ -59,13 +60,17 @@ function draw() {
   document.title = `${needsToken ? "Sign in" : page.title} · OrientStream`;
   drawBody([
     topBar(section, signOut),
-    h("main", { tabindex: -1, "aria-busy": String(isLoading), class: isLost && "stale" },
+    h(
+      "main",
+      { tabindex: -1, "aria-busy": String(isLoading), class: isLost && "stale" },
       isLost && disconnected(),
-      needsToken ? signInView() : h("div.stack.page", { key: page.title }, page.view())),
+      needsToken ? signInView() : h("div.stack.page", { key: page.title }, page.view()),
+    ),
     outcomeView(),
   ]);
   // The keyboard carries on from the content when the control that it was on has gone.
-  if (hadFocus && document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
+  if (hadFocus && document.activeElement === document.body)
+    document.querySelector("main")?.focus({ preventScroll: true });
 }
 
 function refresh() {

@@ -37,7 +37,10 @@ export async function withPage(work) {
 export function watchFaults(page, expected = []) {
   const [faults, { origin }] = [[], new URL(setting("CONSOLE_URL"))];
   page.on("pageerror", (error) => faults.push(error.stack));
-  page.on("request", (request) => new URL(request.url()).origin === origin || faults.push(`a request to ${request.url()}`));
+  page.on(
+    "request",
+    (request) => new URL(request.url()).origin === origin || faults.push(`a request to ${request.url()}`),
+  );
   page.on("console", (message) => {
     const isExpected = expected.some((it) => message.text().includes(it));
     if (message.type() === "error" && !isExpected) faults.push(`${message.text()} (${message.location().url})`);

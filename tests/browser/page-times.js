@@ -19,14 +19,15 @@ const PAGES = {
 
 /** Runs in the page. The console draws in an animation frame, so the next task comes after the paint. */
 function defineDrawn() {
-  window.nextDrawn = () => new Promise((resolve) => {
-    const observer = new MutationObserver(() => {
-      if (!document.querySelector("main[aria-busy=false]")) return;
-      observer.disconnect();
-      setTimeout(() => resolve(performance.now()));
+  window.nextDrawn = () =>
+    new Promise((resolve) => {
+      const observer = new MutationObserver(() => {
+        if (!document.querySelector("main[aria-busy=false]")) return;
+        observer.disconnect();
+        setTimeout(() => resolve(performance.now()));
+      });
+      observer.observe(document, { subtree: true, childList: true, attributeFilter: ["aria-busy"] });
     });
-    observer.observe(document, { subtree: true, childList: true, attributeFilter: ["aria-busy"] });
-  });
   window.firstDrawn = window.nextDrawn();
 }
 

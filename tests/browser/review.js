@@ -78,7 +78,10 @@ async function approveAndRecover(page) {
   await shows(owner(page), new RegExp(`^×${executors}$`));
   await page.locator(".chart", { hasText: "p99 latency" }).locator(".mark circle").first().waitFor();
   // A second in which no record ended shows a dash, which is no recovery.
-  await latencyTile(page).and(page.locator(".plain")).locator(".figure", { hasText: /^[\d.]+ms$/ }).waitFor();
+  await latencyTile(page)
+    .and(page.locator(".plain"))
+    .locator(".figure", { hasText: /^[\d.]+ms$/ })
+    .waitFor();
 }
 
 async function askWhatIf(page) {

@@ -53,7 +53,12 @@ async function request(method, path, body) {
   if (token) headers.set("Authorization", `Bearer ${token}`);
   let response, reply;
   try {
-    response = await fetch(`api/v1${path}`, { method, headers, body, signal: AbortSignal.timeout(PATIENCE_MS[method]) });
+    response = await fetch(`api/v1${path}`, {
+      method,
+      headers,
+      body,
+      signal: AbortSignal.timeout(PATIENCE_MS[method]),
+    });
     // A proxy's error page is no answer either.
     reply = await response.json();
   } catch {

@@ -27,7 +27,8 @@ export const rate = (value) => `${count(value)}/s`;
 /** @type {Format} */
 export const seconds = (value) => (value < 1 ? `${number(value * 1e3)}ms` : `${count(value)}s`);
 /** @type {Format} */
-export const percent = (share) => `${Number((100 * share).toFixed(share < 0.01 ? 2 : share < 0.1 || share > 0.99 ? 1 : 0))}%`;
+export const percent = (share) =>
+  `${Number((100 * share).toFixed(share < 0.01 ? 2 : share < 0.1 || share > 0.99 ? 1 : 0))}%`;
 
 /** @type {Format} */
 export function bytes(value) {

@@ -14,7 +14,12 @@ import { createWhatIf } from "../parts/what-if.js";
 import { bound, card, empty, loaded, note, prose, select } from "../parts/widgets.js";
 
 const LISTED = 20;
-const HOLDS = [["15m", "15 min"], ["1h", "1 hour"], ["8h", "8 hours"], ["24h", "1 day"]];
+const HOLDS = [
+  ["15m", "15 min"],
+  ["1h", "1 hour"],
+  ["8h", "8 hours"],
+  ["24h", "1 day"],
+];
 
 /**
  * @param {string} name @param {string | undefined} id The decision to show. By default the latest.
@@ -27,19 +32,26 @@ export function reviewPage(name, id) {
   const asked = id ? new Feed(`${pathOf(name)}/decisions/${encodeURIComponent(id)}`, 2) : null;
   const [status, whatIf, hold] = [statusFeed(name), createWhatIf(name), { duration: "1h" }];
 
-  const view = () => frame(status, "Review", (it) => {
-    const decisions = listed.value?.decisions ?? [];
-    const shown = asked ? asked.value : decisions[0];
-    return [
-      recommendation(it, hold, listed.value?.decisions),
-      asked?.refusal && loaded(asked, () => null),
-      shown && decisionCard(shown, it),
-      whatIf(it),
-      card("Past decisions", trackRecord(decisions), loaded(listed, () => decisions.length
-        ? decisionTable(name, decisions, shown?.id)
-        : empty("None yet", "Each decision is listed here, with what was predicted and what was then measured."))),
-    ];
-  });
+  const view = () =>
+    frame(status, "Review", (it) => {
+      const decisions = listed.value?.decisions ?? [];
+      const shown = asked ? asked.value : decisions[0];
+      return [
+        recommendation(it, hold, listed.value?.decisions),
+        asked?.refusal && loaded(asked, () => null),
+        shown && decisionCard(shown, it),
+        whatIf(it),
+        card(
+          "Past decisions",
+          trackRecord(decisions),
+          loaded(listed, () =>
+            decisions.length
+              ? decisionTable(name, decisions, shown?.id)
+              : empty("None yet", "Each decision is listed here, with what was predicted and what was then measured."),
+          ),
+        ),
+      ];
+    });
   return { title: `Review of ${name}`, feeds: asked ? [status, listed, asked] : [status, listed], view };
 }
 
@@ -64,21 +76,37 @@ function recommendation(status, hold, decisions) {
     const consequences = h("p", null, `This ${what}, and holds the topology for 10 minutes.`);
     if (await confirmed(`Roll back ${name}?`, consequences, "Roll back")) await change(`${path}/rollback`);
   };
-  return h("section.card.verdict", { "aria-label": "Recommendation", class: waiting && "waiting" },
-    h("div", { role: "status" },
+  return h(
+    "section.card.verdict",
+    { "aria-label": "Recommendation", class: waiting && "waiting" },
+    h(
+      "div",
+      { role: "status" },
       h("h2", null, waiting ? `Recommended: ${waiting.changes}` : "No recommendation is waiting"),
       h("p", null, waiting ? prose(capital(waiting.reason)) : note(whyNot ?? (mode && MODES[mode]))),
-      whyReadOnly() && h("p.note", null, whyReadOnly())),
-    h("div.row", null,
+      whyReadOnly() && h("p.note", null, whyReadOnly()),
+    ),
+    h(
+      "div.row",
+      null,
       // The key takes the focus from an answer whose recommendation has been replaced.
-      waiting && h("div.row", { key: `answers-${waiting.id}` },
-        action("Approve", () => change(`${path}/decisions/${waiting.id}/approve`), { kind: "primary" }),
-        action("Reject", () => change(`${path}/decisions/${waiting.id}/reject`))),
-      h("div.joined", null,
+      waiting &&
+        h(
+          "div.row",
+          { key: `answers-${waiting.id}` },
+          action("Approve", () => change(`${path}/decisions/${waiting.id}/approve`), { kind: "primary" }),
+          action("Reject", () => change(`${path}/decisions/${waiting.id}/reject`)),
+        ),
+      h(
+        "div.joined",
+        null,
         action("Hold", () => change(`${path}/hold`, hold)),
-        select({ "aria-label": "Length of the hold", ...bound(hold, "duration") }, HOLDS)),
+        select({ "aria-label": "Length of the hold", ...bound(hold, "duration") }, HOLDS),
+      ),
       held_seconds !== null && action("Release", () => change(`${path}/hold`, { duration: "0s" })),
-      action("Roll back", rollBack, { whyNot: whyNot || (hasNone && "The sidecar has made no change to take back.") })));
+      action("Roll back", rollBack, { whyNot: whyNot || (hasNone && "The sidecar has made no change to take back.") }),
+    ),
+  );
 }
 
 /** @param {Api.Decision} decision @param {Api.Status} status */
@@ -87,13 +115,30 @@ function decisionCard(decision, status) {
   const [isPending, { now }] = [decision.status === "pending", status];
   const figures = isPending
     ? { latency_seconds: latencyOf(now), cores: now?.cores, memory_bytes: now?.memory_bytes, cost: costOf(status) }
-    : { latency_seconds: measured?.latency_seconds || null, cores: measured?.cores, memory_bytes: measured?.memory_bytes };
+    : {
+        latency_seconds: measured?.latency_seconds || null,
+        cores: measured?.cores,
+        memory_bytes: measured?.memory_bytes,
+      };
   const load = predicted.load.bulk ? "bulk input" : rate(predicted.load.rate);
-  const aside = h("div.row", null, note(`made at ${moment(decision.recorded_at)}, for ${load}`), statusBadge(decision), verdictBadge(decision));
-  return card(`Decision ${id}`, aside,
-    status.recommendation?.id !== id && h("p", null, h("strong", null, changesText(from, to)), ": ", prose(decision.reason)),
-    h("div.sides", null,
+  const aside = h(
+    "div.row",
+    null,
+    note(`made at ${moment(decision.recorded_at)}, for ${load}`),
+    statusBadge(decision),
+    verdictBadge(decision),
+  );
+  return card(
+    `Decision ${id}`,
+    aside,
+    status.recommendation?.id !== id &&
+      h("p", null, h("strong", null, changesText(from, to)), ": ", prose(decision.reason)),
+    h(
+      "div.sides",
+      null,
       configurationTable(from, to, isPending ? ["Current", "Proposed"] : ["Before", "Proposed"]),
-      predictionTable(predicted, isPending ? "Now" : "Measured", figures)),
-    candidateView(candidates, from, to, status.slo?.latency_seconds));
+      predictionTable(predicted, isPending ? "Now" : "Measured", figures),
+    ),
+    candidateView(candidates, from, to, status.slo?.latency_seconds),
+  );
 }

@@ -13,7 +13,8 @@ async function signIn() {
   if (!/^[!-~]+$/.test(token)) return refuse("A token is one word in ASCII.");
   keepToken(token);
   const reply = await get("/server").catch(Refusal.from);
-  if (reply instanceof Refusal) return refuse(reply.status === 401 ? "The server does not know this token." : reply.message);
+  if (reply instanceof Refusal)
+    return refuse(reply.status === 401 ? "The server does not know this token." : reply.message);
   [entry.token, entry.error, connection.needsToken] = ["", "", false];
   changes.dispatchEvent(new Event("signed-in"));
 }
@@ -32,10 +33,17 @@ export function signOut() {
 }
 
 export function signInView() {
-  return form("form.card.sign-in", signIn,
+  return form(
+    "form.card.sign-in",
+    signIn,
     h("h1", null, "Sign in"),
-    h("p.note", null, prose("This server needs a token from its `--tokens` file. The token is kept until you close this tab.")),
+    h(
+      "p.note",
+      null,
+      prose("This server needs a token from its `--tokens` file. The token is kept until you close this tab."),
+    ),
     field("Token", h("input", { type: "password", autocomplete: "off", autofocus: true, ...bound(entry, "token") })),
     !!entry.error && banner("bad", "", entry.error),
-    h("button.button.primary", null, "Sign in"));
+    h("button.button.primary", null, "Sign in"),
+  );
 }

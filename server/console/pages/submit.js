@@ -3,46 +3,18 @@
 import { Refusal, get, pathOf, post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { about, redraw } from "../core/feed.js";
-import { plural, words } from "../core/format.js";
+import { plural } from "../core/format.js";
 import { action, announce, button, whyReadOnly } from "../parts/actions.js";
-import { differenceView, editor, problemList } from "../parts/editor.js";
-import { MODES } from "../parts/standing.js";
-import { badge, banner, bound, card, cell, empty, field, note, prose, select, table } from "../parts/widgets.js";
+import { editor, problemList } from "../parts/editor.js";
+import { EXAMPLE, dryRun, opener, options } from "../parts/submission.js";
+import { banner, bound, card, empty, note, prose } from "../parts/widgets.js";
 
-const EXAMPLE = `version: 1
-name: word-count
+/** @import { Draft } from "../parts/submission.js" */
 
-slo:
-  latency: 1s
-
-spouts:
-  sentences:
-    type: generator
-    dataset: sentences
-    rate: 2000/s
-
-bolts:
-  words:
-    type: split
-    from: sentences
-    field: line
-    into: word
-  counts:
-    type: aggregate
-    from: words
-    group_by: [word]
-    compute:
-      count: count(*)
-
-sinks:
-  out:
-    type: count
-    from: counts
-`;
-
-const blank = () => ({ manifest: "", folder: "", tuning: "", overwrite: false, set: /** @type {string[][]} */ ([]) });
+/** @returns {Draft} */
+const blank = () => ({ manifest: "", folder: "", tuning: "", overwrite: false, set: [] });
 /** Edited drafts by topology, or under "" for a new one. They outlast a look at another page. */
-const drafts = /** @type {Map<string, ReturnType<typeof blank>>} */ (new Map());
+const drafts = /** @type {Map<string, Draft>} */ (new Map());
 
 /** @param {string} name The topology whose manifest to start from, or "". @returns {import("../core/feed.js").Page} */
 export function submitPage(name) {
@@ -75,12 +47,12 @@ export function submitPage(name) {
     redraw();
   }
 
-  /** @param {object} options @returns {Promise<Api.Submitted | Refusal>} */
-  async function send(options) {
+  /** @param {object} how @returns {Promise<Api.Submitted | Refusal>} */
+  async function send(how) {
     const set = Object.fromEntries(draft.set.filter(([key]) => key));
     isBusy = true;
     redraw();
-    const request = { ...draft, set, folder: draft.folder || null, tuning: draft.tuning || null, ...options };
+    const request = { ...draft, set, folder: draft.folder || null, tuning: draft.tuning || null, ...how };
     const reply = await post("/topologies", request).catch(Refusal.from);
     isBusy = false;
     redraw();
@@ -107,21 +79,35 @@ export function submitPage(name) {
   }
 
   function result() {
-    if (!checked) return empty("Not checked yet", "A check changes nothing. It shows each problem at its line, the plan, and what a replacement would do to the state.");
+    if (!checked)
+      return empty(
+        "Not checked yet",
+        "A check changes nothing. It shows each problem at its line, the plan, and what a replacement would do to the state.",
+      );
     if (checked instanceof Refusal) {
       const { problems, message } = checked;
-      const summary = problems.length ? banner("bad", `The manifest has ${plural(problems.length, "problem")}.`, "") : banner("bad", "", prose(message));
+      const summary = problems.length
+        ? banner("bad", `The manifest has ${plural(problems.length, "problem")}.`, "")
+        : banner("bad", "", prose(message));
       return [summary, problems.length > 0 && problemList(problems)];
     }
     const { replaces } = checked;
-    const whyNot = (isBusy && "It is being sent.") || (Object.values(mayDrop).includes(false) && "Agree to drop the state first.");
+    const whyNot =
+      (isBusy && "It is being sent.") || (Object.values(mayDrop).includes(false) && "Agree to drop the state first.");
     const verb = replaces ? `Replace ${checked.name}` : `Submit ${checked.name}`;
-    return dryRun(checked, mayDrop, action(verb, () => submit(replaces), { kind: "primary", whyNot }));
+    return dryRun(
+      checked,
+      mayDrop,
+      action(verb, () => submit(replaces), { kind: "primary", whyNot }),
+    );
   }
 
   function view() {
     if (about.value?.takes_submissions === false) {
-      return empty("This server takes no submissions", "It shows the topology of a `run` or a `demo`. `orientstream serve` runs many.");
+      return empty(
+        "This server takes no submissions",
+        "It shows the topology of a `run` or a `demo`. `orientstream serve` runs many.",
+      );
     }
     const whyNot = (isBusy && "It is being sent.") || (!draft.manifest.trim() && "Write a manifest first.");
     const onkeydown = (/** @type {KeyboardEvent} */ event) => {
@@ -129,63 +115,34 @@ export function submitPage(name) {
     };
     const placeholder = "Paste a manifest here.\nCtrl+Enter checks it.";
     return [
-      h("div.heading", null,
+      h(
+        "div.heading",
+        null,
         h("h1", null, name ? `Edit ${name}` : "Submit a manifest"),
-        h("div.row", null,
+        h(
+          "div.row",
+          null,
           note(whyReadOnly() ?? (isBusy && "Waiting for the server…")),
           action("Check", check, { whyNot }),
-          action("Submit", async () => (await check()) && submit(false), { kind: "primary", whyNot }))),
-      h("div.submit", null,
-        card("Manifest", h("div.row", null, !draft.manifest && button("Use the example", () => fill(EXAMPLE)), opener(fill)),
-          editor({ placeholder, onkeydown, ...bound(draft, "manifest", edited) }, checked instanceof Refusal ? checked.problems : [])),
-        h("div.stack", null, card("Result", null, result()), options(draft, edited))),
+          action("Submit", async () => (await check()) && submit(false), { kind: "primary", whyNot }),
+        ),
+      ),
+      h(
+        "div.submit",
+        null,
+        card(
+          "Manifest",
+          h("div.row", null, !draft.manifest && button("Use the example", () => fill(EXAMPLE)), opener(fill)),
+          editor(
+            { placeholder, onkeydown, ...bound(draft, "manifest", edited) },
+            checked instanceof Refusal ? checked.problems : [],
+          ),
+        ),
+        h("div.stack", null, card("Result", null, result()), options(draft, edited)),
+      ),
     ];
   }
 
   if (name && !drafts.has(name)) fetchSubmitted();
   return { title: "Submit", feeds: [], view };
-}
-
-/** @param {(text: string) => void} fill */
-function opener(fill) {
-  const onchange = async (/** @type {{target: HTMLInputElement}} */ { target }) => {
-    const file = target.files?.[0];
-    if (file && file.size > 2 ** 20) announce("bad", `\`${file.name}\` is larger than the 1MiB that a manifest may have`);
-    else if (file) fill(await file.text());
-    target.value = "";
-  };
-  return h("label.button", null, "Open a file", h("input.unseen", { type: "file", accept: ".yaml,.yml,.json", onchange }));
-}
-
-/** @param {ReturnType<typeof blank>} draft @param {() => void} edited */
-function options(draft, edited) {
-  const modes = [["", "As in the manifest"], ...Object.keys(MODES).map((mode) => [mode, mode])];
-  // There is always a row to type the next parameter in.
-  if (draft.set.at(-1)?.join("") !== "") draft.set.push(["", ""]);
-  const parameters = draft.set.map((pair) => h("div.pair", null,
-    h("input", { "aria-label": "Parameter", placeholder: "name", ...bound(pair, 0, edited) }),
-    h("input", { "aria-label": "Value", placeholder: "value", ...bound(pair, 1, edited) })));
-  return card("Options", null,
-    field("Tuning", select(bound(draft, "tuning", edited), modes)),
-    h("div.field", null, h("span", null, "Parameters"), parameters),
-    field("Folder where its paths start", h("input", { placeholder: "The server's working directory", ...bound(draft, "folder", edited) })),
-    h("label.check", null, h("input", { type: "checkbox", ...bound(draft, "overwrite", edited) }), "File sinks may replace files that have content"));
-}
-
-/** @param {Api.Submitted} reply @param {Record<string, boolean>} mayDrop @param {import("../core/dom.js").Child} proceed */
-function dryRun({ name, replaces, difference, state, explanation, folder }, mayDrop, proceed) {
-  const rows = state.map(({ component, fate, why }) =>
-    h("tr", null,
-      h("th", { scope: "row" }, component),
-      cell(badge(fate === "kept" ? "good" : fate === "fresh" ? "plain" : "bad", words(fate))),
-      cell(why && prose(why), fate === "dropped" && h("label.check", null,
-        h("input", { type: "checkbox", ...bound(mayDrop, component) }), `Drop the state of ${component}`))));
-  return [
-    banner(replaces ? "warn" : "good", "The manifest is valid.", replaces && prose(`\`${name}\` exists, and would be replaced in place.`)),
-    replaces && (difference ? differenceView(difference) : h("p.note", null, "It is the same as the one that was submitted.")),
-    rows.length > 0 && table(["Component", "State", ""], rows),
-    h("details", { open: !replaces }, h("summary", null, "Plan"), h("pre", { tabindex: 0 }, explanation)),
-    h("p.note", null, prose(`Its paths start at \`${folder}\`.`)),
-    h("div", null, proceed),
-  ];
 }

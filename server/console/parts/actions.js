@@ -60,9 +60,12 @@ export async function change(path, body) {
 
 export function outcomeView() {
   const close = h("button.quiet", { type: "button", "aria-label": "Dismiss", onclick: dismiss }, "×");
-  return h("div.toasts", { role: "status" },
+  return h(
+    "div.toasts",
+    { role: "status" },
     isUnderWay && h("div.toast.info", null, h("p", null, "Waiting for the server…")),
-    outcome && h(`div.toast.${outcome.tone}`, null, h("p", null, prose(outcome.message)), close));
+    outcome && h(`div.toast.${outcome.tone}`, null, h("p", null, prose(outcome.message)), close),
+  );
 }
 
 /**

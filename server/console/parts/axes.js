@@ -48,7 +48,11 @@ export function timeAxis(from, to) {
   const step = TIME_STEPS.find((it) => (to - from) / it < (it < 60 ? 4 : 5.5)) ?? 7 * DAY;
   const zone = 60 * new Date(1000 * to).getTimezoneOffset();
   const ticks = steps(Math.ceil((from - zone) / step) * step + zone, to, step);
-  return { share: (at) => (at - from) / (to - from), ticks, format: (at) => (step >= DAY ? day(at) : clock(at, step < 60)) };
+  return {
+    share: (at) => (at - from) / (to - from),
+    ticks,
+    format: (at) => (step >= DAY ? day(at) : clock(at, step < 60)),
+  };
 }
 
 /** @param {Axis} x @param {Axis} y @returns {Child} */
@@ -57,15 +61,20 @@ export function grid(x, y) {
     h("line.rule", { x2: "100%", y1: up(y.share(tick)), y2: up(y.share(tick)) }),
     h("text.tick.left", { x: -8, y: up(y.share(tick)) }, tick ? y.format(tick) : "0"),
   ];
-  const column = (/** @type {number} */ tick) => h("text.tick.below", { x: across(x.share(tick)), y: "100%", dy: 17 }, x.format(tick));
+  const column = (/** @type {number} */ tick) =>
+    h("text.tick.below", { x: across(x.share(tick)), y: "100%", dy: 17 }, x.format(tick));
   return [y.ticks.map(row), x.ticks.map(column)];
 }
 
 /** @param {Axis} y @param {number} seconds */
 export function sloLine(y, seconds) {
   const at = up(y.share(seconds));
-  return [h("line.slo", { x2: "100%", y1: at, y2: at }), h("text.slo", { x: 4, y: at, dy: -5 }, `SLO ${y.format(seconds)}`)];
+  return [
+    h("line.slo", { x2: "100%", y1: at, y2: at }),
+    h("text.slo", { x: 4, y: at, dy: -5 }, `SLO ${y.format(seconds)}`),
+  ];
 }
 
 /** For paths, whose coordinates are 0 to 1000 both ways. @param {...Child} paths */
-export const stretched = (...paths) => h("svg.stretched", { viewBox: "0 0 1000 1000", preserveAspectRatio: "none" }, paths);
+export const stretched = (...paths) =>
+  h("svg.stretched", { viewBox: "0 0 1000 1000", preserveAspectRatio: "none" }, paths);

@@ -47,27 +47,51 @@ export class Timeline {
     const upright = (/** @type {number} */ at) => ({ x1: across(x.share(at)), x2: across(x.share(at)), y2: "100%" });
     const dot = (/** @type {Line} */ { values }, /** @type {number} */ at) => {
       const value = values[shown] ?? null;
-      return value !== null && h(`circle.dot.series-${at}`, { cx: upright(this.#times[shown]).x1, cy: up(y.share(value)), r: 3.5 });
+      return (
+        value !== null &&
+        h(`circle.dot.series-${at}`, { cx: upright(this.#times[shown]).x1, cy: up(y.share(value)), r: 3.5 })
+      );
     };
     const label = `${title}: ${lines.map((line) => `${line.label ?? ""} ${reading(line)}`.trim()).join(", ")}`;
-    return h("figure.chart", null,
-      h("figcaption", null,
+    return h(
+      "figure.chart",
+      null,
+      h(
+        "figcaption",
+        null,
         h("h3", null, title),
         this.#cursor !== null && h("span.note", null, moment(this.#times[shown])),
-        lines.length === 1 && h("strong", null, reading(lines[0]))),
-      h("div.plot", null,
-        h("svg", { role: "img", "aria-label": label, tabindex: 0, ...this.#handlers() },
+        lines.length === 1 && h("strong", null, reading(lines[0])),
+      ),
+      h(
+        "div.plot",
+        null,
+        h(
+          "svg",
+          { role: "img", "aria-label": label, tabindex: 0, ...this.#handlers() },
           h("rect.surface", { width: "100%", height: "100%" }),
           grid(x, y),
           stretched(lines.map(({ values }, at) => this.#paths(values, x, y, at, lines.length === 1))),
           options.slo !== undefined && sloLine(y, options.slo),
-          this.#marks.map((it) => h("g.mark", null,
-            h("title", null, `${moment(it.at)} ${it.message}`),
-            h("line", upright(it.at)),
-            h("circle", { cx: upright(it.at).x1, r: 3.5 }))),
-          this.#cursor !== null && [h("line.cursor", upright(this.#times[shown])), lines.map(dot)])),
-      lines.length > 1 && h("ul.legend", null,
-        lines.map((line, at) => h(`li.series-${at}`, null, line.label, " ", h("strong", null, reading(line))))));
+          this.#marks.map((it) =>
+            h(
+              "g.mark",
+              null,
+              h("title", null, `${moment(it.at)} ${it.message}`),
+              h("line", upright(it.at)),
+              h("circle", { cx: upright(it.at).x1, r: 3.5 }),
+            ),
+          ),
+          this.#cursor !== null && [h("line.cursor", upright(this.#times[shown])), lines.map(dot)],
+        ),
+      ),
+      lines.length > 1 &&
+        h(
+          "ul.legend",
+          null,
+          lines.map((line, at) => h(`li.series-${at}`, null, line.label, " ", h("strong", null, reading(line)))),
+        ),
+    );
   }
 
   /** The index of the time nearest to the cursor, or else of the last. */
@@ -107,12 +131,16 @@ export class Timeline {
     values.forEach((value, at) => {
       if (value === null) return;
       if ((values[at - 1] ?? null) === null || this.#times[at] - this.#times[at - 1] > this.#gap) runs.push([]);
-      runs[runs.length - 1].push([Math.round(1e4 * x.share(this.#times[at])) / 10, Math.round(1000 - 1000 * y.share(value))]);
+      runs[runs.length - 1].push([
+        Math.round(1e4 * x.share(this.#times[at])) / 10,
+        Math.round(1000 - 1000 * y.share(value)),
+      ]);
     });
     // `h0` gives a lone point something to draw.
     const lines = runs.map((run) => `M${run.join(" ")}h0`);
     return [
-      isFilled && h(`path.area.series-${series}`, { d: lines.map((line, at) => `${line}V1000H${runs[at][0][0]}Z`).join("") }),
+      isFilled &&
+        h(`path.area.series-${series}`, { d: lines.map((line, at) => `${line}V1000H${runs[at][0][0]}Z`).join("") }),
       h(`path.line.series-${series}`, { d: lines.join("") }),
     ];
   }
@@ -129,7 +157,13 @@ function valueAxis(lines, { format, slo, top = 0, isBinary }) {
 /** @param {number[]} values */
 export function sparkline(values) {
   const top = 1.1 * Math.max(1, ...values);
-  const points = values.map((value, at) => [Math.round((1000 * at) / (values.length - 1)), Math.round(1000 - (1000 * value) / top)]);
-  return h("span.sparkline", { "aria-hidden": "true" },
-    values.length > 1 && stretched(h("path.line.series-0", { d: `M${points.join(" ")}` })));
+  const points = values.map((value, at) => [
+    Math.round((1000 * at) / (values.length - 1)),
+    Math.round(1000 - (1000 * value) / top),
+  ]);
+  return h(
+    "span.sparkline",
+    { "aria-hidden": "true" },
+    values.length > 1 && stretched(h("path.line.series-0", { d: `M${points.join(" ")}` })),
+  );
 }

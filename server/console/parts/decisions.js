@@ -47,14 +47,22 @@ function outcome({ predicted, measured }, figure) {
 /** @param {string} name @param {Api.Decision[]} decisions @param {number | undefined} shown */
 export function decisionTable(name, decisions, shown) {
   const rows = decisions.map((it) =>
-    h("tr", { key: it.id, class: it.id === shown && "changed" },
+    h(
+      "tr",
+      { key: it.id, class: it.id === shown && "changed" },
       h("td.when", null, moment(it.recorded_at)),
-      h("th", { scope: "row" }, h("a", { href: `#${pathOf(name)}/review/${it.id}` }, changesText(it.from, it.to) || "No change")),
+      h(
+        "th",
+        { scope: "row" },
+        h("a", { href: `#${pathOf(name)}/review/${it.id}` }, changesText(it.from, it.to) || "No change"),
+      ),
       cell(statusBadge(it)),
       outcome(it, "latency_seconds"),
       outcome(it, "cores"),
       outcome(it, "memory_bytes"),
-      cell(verdictBadge(it))));
+      cell(verdictBadge(it)),
+    ),
+  );
   return [
     table(["When", "Change", "Status", ">p99 latency", ">Cores", ">Memory", "Turned out"], rows),
     h("p.note", null, "What was measured afterwards stands above the interval that was predicted."),

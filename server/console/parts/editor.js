@@ -13,13 +13,32 @@ export function editor(props, problems) {
   const lines = props.value.split("\n");
   const firsts = problems.filter((it, at) => it.line !== problems[at - 1]?.line);
   const marks = firsts.map(({ line, message }) =>
-    h("div.problem", { "data-line": line, css: { "--line": line - 1, "--length": lines[line - 1]?.length ?? 0 } }, prose(message)));
+    h(
+      "div.problem",
+      { "data-line": line, css: { "--line": line - 1, "--length": lines[line - 1]?.length ?? 0 } },
+      prose(message),
+    ),
+  );
   const rows = Math.max(LEAST_LINES, lines.length + 1);
-  return h("div.editor", null,
+  return h(
+    "div.editor",
+    null,
     h("pre.gutter", { "aria-hidden": "true" }, lines.map((_, at) => at + 1).join("\n")),
-    h("div.sheet", null,
+    h(
+      "div.sheet",
+      null,
       h("div", { "aria-hidden": "true" }, marks),
-      h("textarea", { id: "manifest", "aria-label": "Manifest", rows, wrap: "off", spellcheck: "false", autocapitalize: "off", ...props })));
+      h("textarea", {
+        id: "manifest",
+        "aria-label": "Manifest",
+        rows,
+        wrap: "off",
+        spellcheck: "false",
+        autocapitalize: "off",
+        ...props,
+      }),
+    ),
+  );
 }
 
 /** @param {Api.Problem} problem */
@@ -36,15 +55,34 @@ function goTo({ line, column }) {
 
 /** @param {Api.Problem[]} problems */
 export function problemList(problems) {
-  return h("ol.entries", null, problems.map((it) =>
-    h("li", null,
-      h("div", null, h("button.link", { type: "button", onclick: () => goTo(it) }, `Line ${it.line}, column ${it.column}`)),
-      h("p", null, prose(it.message)),
-      h("p.note", null, prose(it.fix)))));
+  return h(
+    "ol.entries",
+    null,
+    problems.map((it) =>
+      h(
+        "li",
+        null,
+        h(
+          "div",
+          null,
+          h("button.link", { type: "button", onclick: () => goTo(it) }, `Line ${it.line}, column ${it.column}`),
+        ),
+        h("p", null, prose(it.message)),
+        h("p.note", null, prose(it.fix)),
+      ),
+    ),
+  );
 }
 
 /** @param {string} difference A unified diff. */
 export function differenceView(difference) {
   const kind = (/** @type {string} */ line) => ({ "+": "added", "-": "removed", "@": "note" })[line[0]];
-  return h("pre.difference", { tabindex: 0 }, difference.trimEnd().split("\n").map((line) => h("div", { class: kind(line) }, line)));
+  return h(
+    "pre.difference",
+    { tabindex: 0 },
+    difference
+      .trimEnd()
+      .split("\n")
+      .map((line) => h("div", { class: kind(line) }, line)),
+  );
 }

@@ -26,19 +26,29 @@ export function frame(feed, tab, body) {
 /** @param {Api.Status} status */
 function heading(status) {
   const { name, mode } = status;
-  return h("div.heading", null,
-    h("div.row", null,
+  return h(
+    "div.heading",
+    null,
+    h(
+      "div.row",
+      null,
       h("h1", null, name),
       stateBadge(status),
       note(`for ${duration(serverTime() - status.since)}`),
       mode && badge("plain", `Tuning: ${mode}`, MODES[mode]),
-      holdBadge(status)),
-    about.value?.takes_submissions && h("div.row", null,
-      about.value.role === "viewer" && note(whyReadOnly()),
-      action("Edit manifest", () => (location.hash = `/submit/${encodeURIComponent(name)}`)),
-      ["inactive", "finished", "failed"].includes(status.state)
-        ? action("Activate", () => change(`${pathOf(name)}/activate`), { kind: "primary" })
-        : action("Deactivate", () => deactivate(name))));
+      holdBadge(status),
+    ),
+    about.value?.takes_submissions &&
+      h(
+        "div.row",
+        null,
+        about.value.role === "viewer" && note(whyReadOnly()),
+        action("Edit manifest", () => (location.hash = `/submit/${encodeURIComponent(name)}`)),
+        ["inactive", "finished", "failed"].includes(status.state)
+          ? action("Activate", () => change(`${pathOf(name)}/activate`), { kind: "primary" })
+          : action("Deactivate", () => deactivate(name)),
+      ),
+  );
 }
 
 /** @param {string} name */
@@ -46,19 +56,27 @@ async function deactivate(name) {
   const request = { drain: false };
   const consequences = [
     h("p", null, "It stops reading and finishes what it has read. Activating it resumes from there."),
-    h("label.check", null,
+    h(
+      "label.check",
+      null,
       h("input", { type: "checkbox", ...bound(request, "drain") }),
-      "Drain: treat the stop as the end of the input, which fires unfinished windows"),
+      "Drain: treat the stop as the end of the input, which fires unfinished windows",
+    ),
   ];
-  if (await confirmed(`Deactivate ${name}?`, consequences, "Deactivate")) await change(`${pathOf(name)}/deactivate`, request);
+  if (await confirmed(`Deactivate ${name}?`, consequences, "Deactivate"))
+    await change(`${pathOf(name)}/deactivate`, request);
 }
 
 /** @param {Api.Status} status @param {keyof TABS} current */
 function tabs({ name, recommendation }, current) {
   const links = Object.entries(TABS).map(([label, ending]) =>
-    h("a", { href: `#${pathOf(name)}${ending}`, "aria-current": label === current && "page" },
+    h(
+      "a",
+      { href: `#${pathOf(name)}${ending}`, "aria-current": label === current && "page" },
       label,
-      label === "Review" && recommendation && h("span.count", { title: "A recommendation waits" }, "1")));
+      label === "Review" && recommendation && h("span.count", { title: "A recommendation waits" }, "1"),
+    ),
+  );
   return h("nav.tabs", { "aria-label": "Topology" }, links);
 }
 
@@ -68,7 +86,10 @@ function troubles({ alarms, failure, state, store_outage }) {
   const raised = alarms.filter(({ alarm }) => !failure || alarm !== "topology_failed");
   return [
     storeBanner(store_outage),
-    failure && banner("bad", state === "restarting" ? "It failed, and will start again:" : "It failed:", prose(failure)),
-    raised.map((it) => banner("bad", `${words(it.alarm)}:`, [prose(it.message), " ", note(`(raised at ${moment(it.since)})`)])),
+    failure &&
+      banner("bad", state === "restarting" ? "It failed, and will start again:" : "It failed:", prose(failure)),
+    raised.map((it) =>
+      banner("bad", `${words(it.alarm)}:`, [prose(it.message), " ", note(`(raised at ${moment(it.since)})`)]),
+    ),
   ];
 }

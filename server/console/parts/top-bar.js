@@ -20,18 +20,41 @@ function nextTheme() {
 /** @param {string} section The first part of the route. @param {() => void} signOut */
 export function topBar(section, signOut) {
   const server = connection.needsToken ? null : about.value;
-  const link = (/** @type {string} */ to, /** @type {string} */ label) => h("a", { href: `#/${to}`, "aria-current": to === section && "page" }, label);
-  return h("header.top", null,
-    h("button.skip.button", { type: "button", onclick: () => document.querySelector("main")?.focus() }, "Skip to the content"),
-    h("a.brand", { href: "#/", title: server && `Version ${server.version}` }, h("img", { src: "icon.svg", alt: "" }), "OrientStream"),
-    !connection.needsToken && h("nav", { "aria-label": "Pages" },
-      link("", "Overview"), server?.takes_submissions !== false && link("submit", "Submit"), link("changes", "Changes")),
-    h("div.row.end", null,
+  const link = (/** @type {string} */ to, /** @type {string} */ label) =>
+    h("a", { href: `#/${to}`, "aria-current": to === section && "page" }, label);
+  return h(
+    "header.top",
+    null,
+    h(
+      "button.skip.button",
+      { type: "button", onclick: () => document.querySelector("main")?.focus() },
+      "Skip to the content",
+    ),
+    h(
+      "a.brand",
+      { href: "#/", title: server && `Version ${server.version}` },
+      h("img", { src: "icon.svg", alt: "" }),
+      "OrientStream",
+    ),
+    !connection.needsToken &&
+      h(
+        "nav",
+        { "aria-label": "Pages" },
+        link("", "Overview"),
+        server?.takes_submissions !== false && link("submit", "Submit"),
+        link("changes", "Changes"),
+      ),
+    h(
+      "div.row.end",
+      null,
       connection.isLost ? badge("bad", "Disconnected") : server && h("span.live", null, "Live"),
-      server && hasToken() && [
-        h("span.who", null, server.who),
-        badge("plain", server.role),
-        h("button.quiet", { type: "button", onclick: signOut }, "Sign out"),
-      ],
-      h("button.quiet", { type: "button", onclick: nextTheme }, `Theme: ${root.dataset.theme}`)));
+      server &&
+        hasToken() && [
+          h("span.who", null, server.who),
+          badge("plain", server.role),
+          h("button.quiet", { type: "button", onclick: signOut }, "Sign out"),
+        ],
+      h("button.quiet", { type: "button", onclick: nextTheme }, `Theme: ${root.dataset.theme}`),
+    ),
+  );
 }

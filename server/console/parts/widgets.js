@@ -34,7 +34,8 @@ export function card(title, aside, ...body) {
 }
 
 /** @param {string} title @param {string} text @param {Child} [action] */
-export const empty = (title, text, action) => h("div.empty", null, h("strong", null, title), h("p", null, prose(text)), action);
+export const empty = (title, text, action) =>
+  h("div.empty", null, h("strong", null, title), h("p", null, prose(text)), action);
 
 /** @param {string} label @param {Child} value @param {Child} detail @param {Tone} tone */
 export function tile(label, value, detail, tone = "plain") {
@@ -43,7 +44,8 @@ export function tile(label, value, detail, tone = "plain") {
 
 /** @param {string[]} headings One that starts with `>` is over numbers. @param {Child} rows */
 export function table(headings, rows) {
-  const heading = (/** @type {string} */ it) => h(it[0] === ">" ? "th.number" : "th", { scope: "col" }, it.replace(/^>/, ""));
+  const heading = (/** @type {string} */ it) =>
+    h(it[0] === ">" ? "th.number" : "th", { scope: "col" }, it.replace(/^>/, ""));
   const head = h("thead", null, h("tr", null, headings.map(heading)));
   return h("div.scroll", null, h("table", null, head, h("tbody", null, rows)));
 }
@@ -89,7 +91,11 @@ export function bound(state, name, changed) {
 
 /** @param {Props} props @param {string[][]} options Values and their labels. */
 export function select(props, options) {
-  return h("select", props, options.map(([value, text]) => h("option", { key: value, value }, text)));
+  return h(
+    "select",
+    props,
+    options.map(([value, text]) => h("option", { key: value, value }, text)),
+  );
 }
 
 /** @param {string} label @param {Child} control */

@@ -40,6 +40,7 @@ pub const FILES: &[(&str, &str, &str)] = &[
     embedded!(SCRIPT, "parts/frame.js"),
     embedded!(SCRIPT, "parts/records.js"),
     embedded!(SCRIPT, "parts/standing.js"),
+    embedded!(SCRIPT, "parts/submission.js"),
     embedded!(SCRIPT, "parts/top-bar.js"),
     embedded!(SCRIPT, "parts/what-if.js"),
     embedded!(SCRIPT, "parts/widgets.js"),

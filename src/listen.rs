@@ -22,7 +22,7 @@ pub struct ListenArguments {
     /// Serve TLS with this certificate chain, in PEM form
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_certificate: Option<PathBuf>,
-    /// The certificate's key, in PKCS #8 PEM form
+    /// The certificate's key, in PEM form
     #[arg(long, value_name = "FILE", requires = "tls_certificate")]
     tls_key: Option<PathBuf>,
 }

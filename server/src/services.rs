@@ -70,8 +70,9 @@ impl Services {
     pub fn flush(&self) {
         let (done, flushed) = channel();
         self.write_later(move |store| {
+            let settled = store.settle();
             let _ = done.send(());
-            store.probe()
+            settled
         });
         let _ = flushed.recv_timeout(LONGEST_FLUSH);
     }

@@ -49,6 +49,12 @@ impl Store {
         self.database.execute("SELECT 1", &[]).map(drop)
     }
 
+    /// Folds SQLite's log into the file, so that the file alone is the whole store. Dropping the last clone does too.
+    pub fn settle(&self) -> Result<(), String> {
+        let sql = if self.database.is_sqlite() { "PRAGMA wal_checkpoint(TRUNCATE)" } else { "SELECT 1" };
+        self.database.execute(sql, &[]).map(drop)
+    }
+
     /// Removes all that is stored of a topology.
     pub fn purge(&self, topology: &str) -> Result<(), String> {
         [

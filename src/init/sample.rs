@@ -30,31 +30,37 @@ pub fn infer(
 ) -> Result<Vec<String>, Exit> {
     let mut source = Vec::from_iter(source.iter().filter(|key| !key.starts_with("stop_at_end:")).cloned());
     source.extend(is_topic.then(|| "stop_at_end: true".to_owned()));
-    let read = |format: &str| read(&source, manifest, format);
-    let lines = read("lines")?;
-    let Some(first) = lines.iter().map(|line| line.trim_ascii()).find(|line| !line.is_empty()) else {
+    let (mut lines, unreadable) = read(&source, manifest, "lines")?;
+    // Western spreadsheets save it, and it can read any byte.
+    let is_stated = source.iter().any(|key| key.starts_with("encoding:"));
+    let encoding = (unreadable > 0 && !is_topic && !is_stated).then(|| "encoding: windows-1252".to_owned());
+    if let Some(encoding) = &encoding {
+        source.push(encoding.clone());
+        lines = read(&source, manifest, "lines")?.0;
+    }
+    let keys = |format: &str| Ok([format!("format: {format}")].into_iter().chain(encoding).collect());
+    let first = lines.iter().map(|line| line.trim_ascii()).find(|line| !line.is_empty());
+    let Some(first) = first.or((unreadable > 0).then_some(&[0])) else {
         return Err(Exit::Usage("the sample has no record to infer fields from".into()));
     };
-    if is_topic && first[0] == 0 {
+    if is_topic && (first[0] == 0 || unreadable > lines.len() as u64) {
         return Err(Exit::Usage(
-            "the topic seems to hold Avro; write `format: avro`, `registry` and the schema's fields by hand"
+            "the topic does not hold text; for Avro, write `format: avro`, `registry` and the schema's fields by hand"
                 .into(),
         ));
     }
     if matches!(first[0], b'{' | b'[') {
         // A file may have an array of objects, or objects that span lines.
-        let records = Vec::<Value>::from_iter(
-            read("json").iter().flatten().filter_map(|it| serde_json::from_slice(it).ok()),
-        );
+        let (records, _) = read(&source, manifest, "json")?;
+        let records =
+            Vec::<Value>::from_iter(records.iter().filter_map(|it| serde_json::from_slice(it).ok()));
         *fields = infer_from_json(&records);
         if !fields.is_empty() {
-            return Ok(vec!["format: json".to_owned()]);
+            return keys("json");
         }
     }
-    let text = lines.join(&b'\n');
-    let encoding = (!is_topic && str::from_utf8(&text).is_err()).then(|| "encoding: windows_1252".to_owned());
     // A topic's rows have no header to name their fields.
-    let table = Sheet::of(text, &[]).ok().filter(|_| !is_topic);
+    let table = Sheet::of(lines.join(&b'\n'), &[]).ok().filter(|_| !is_topic);
     let format = match table.and_then(|sheet| Some((infer_from_table(&sheet)?, sheet.delimiter()))) {
         Some((found, delimiter)) => {
             *fields = found;
@@ -62,10 +68,11 @@ pub fn infer(
         }
         None => "lines",
     };
-    Ok([format!("format: {format}")].into_iter().chain(encoding).collect())
+    keys(format)
 }
 
-fn read(source: &[String], path: &Path, format: &str) -> Result<Vec<Vec<u8>>, Exit> {
+/// Also returns how many records could not be read.
+fn read(source: &[String], path: &Path, format: &str) -> Result<(Vec<Vec<u8>>, u64), Exit> {
     register_sink::<Taker>("init-sample");
     let manifest = format!(
         "version: 1\nname: init\nspouts:\n  input:\n    {}\n    format: {format}\n    raw: record\n    check_format: false\n\
@@ -82,8 +89,8 @@ fn read(source: &[String], path: &Path, format: &str) -> Result<Vec<Vec<u8>>, Ex
         std::thread::sleep(POLL);
     }
     handle.stop(Ending::Stopped);
-    let (failure, records) = (topology.wait().failure, std::mem::take(&mut *taken()).0);
-    failure.map_or(Ok(records), |failure| Err(Exit::of(&failure, &secrets)))
+    let (outcome, records) = (topology.wait(), std::mem::take(&mut *taken()).0);
+    outcome.failure.map_or(Ok((records, outcome.dead_letters)), |failure| Err(Exit::of(&failure, &secrets)))
 }
 
 fn is_enough((records, bytes): &(Vec<Vec<u8>>, usize)) -> bool {

@@ -9,6 +9,8 @@ use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use openssl::pkey::PKey;
+use openssl::x509::X509;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Semaphore;
 use tokio_native_tls::TlsAcceptor;
@@ -70,21 +72,26 @@ impl Listener {
     }
 }
 
-fn acceptor([chain, key]: [PathBuf; 2]) -> Result<TlsAcceptor, String> {
+fn acceptor([chain_file, key_file]: [PathBuf; 2]) -> Result<TlsAcceptor, String> {
     let read = |file: &PathBuf| {
         std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
     };
-    let identity = Identity::from_pkcs8(&read(&chain)?, &read(&key)?);
-    let acceptor = identity.and_then(|it| {
-        native_tls::TlsAcceptor::builder(it).min_protocol_version(Some(Protocol::Tlsv12)).build()
+    let (chain, chain_name, key_name) = (read(&chain_file)?, chain_file.display(), key_file.display());
+    let public = X509::from_pem(&chain).and_then(|first| first.public_key());
+    let public = public.map_err(|_| format!("{chain_name} has no certificate in PEM form"))?;
+    // With no passphrase given, OpenSSL would ask for one on the terminal.
+    let key = PKey::private_key_from_pem_passphrase(&read(&key_file)?, b"");
+    let key =
+        key.map_err(|_| format!("{key_name} has no private key in PEM form, or one that needs a password"))?;
+    if !public.public_eq(&key) {
+        return Err(format!("{key_name} is not the key of the first certificate in {chain_name}"));
+    }
+    let cannot = |error: &dyn std::fmt::Display| format!("cannot serve TLS with {chain_name}: {error}");
+    let key = key.private_key_to_pem_pkcs8().map_err(|error| cannot(&error))?;
+    let acceptor = Identity::from_pkcs8(&chain, &key).and_then(|identity| {
+        native_tls::TlsAcceptor::builder(identity).min_protocol_version(Some(Protocol::Tlsv12)).build()
     });
-    acceptor.map(TlsAcceptor::from).map_err(|error| {
-        format!(
-            "{} must be a certificate chain and {} its key in PKCS #8, both in PEM form: {error}",
-            chain.display(),
-            key.display()
-        )
-    })
+    acceptor.map(TlsAcceptor::from).map_err(|error| cannot(&error))
 }
 
 async fn accept(socket: tokio::net::TcpListener, tls: Option<TlsAcceptor>, router: Router) {

@@ -111,6 +111,10 @@ impl Database {
         })
     }
 
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.pool, Pool::Sqlite(_))
+    }
+
     pub fn outage(&self) -> Option<String> {
         self.last_outage().as_ref().map(|(why, _)| why.clone())
     }
@@ -143,17 +147,21 @@ impl Database {
     /// Before the first query that gets through, since a server may be down when it is opened.
     async fn migrate(&self) -> sqlx::Result<()> {
         if !self.is_migrated.load(Ordering::Acquire) {
-            match &self.pool {
-                Pool::Sqlite(pool) => self.migrator.run(pool).await?,
-                Pool::Postgres(pool) => self.migrator.run(pool).await?,
-            }
+            let outcome = match &self.pool {
+                Pool::Sqlite(pool) => self.migrator.run(pool).await,
+                Pool::Postgres(pool) => self.migrator.run(pool).await,
+            };
+            outcome.map_err(|error| match error {
+                MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _) => cause,
+                other => other.into(),
+            })?;
             self.is_migrated.store(true, Ordering::Release);
         }
         Ok(())
     }
 
     fn is_outage(&self, error: &sqlx::Error) -> bool {
-        matches!(self.pool, Pool::Postgres(_))
+        !self.is_sqlite()
             && match error {
                 sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut => true,
                 sqlx::Error::Database(error) => {

@@ -87,7 +87,7 @@ fn a_secret_is_used_and_appears_nowhere() {
     let manifest = format!(
         "version: 1\nname: enrich\nspouts: {{ids: {{type: generator, dataset: ids, rate: 20/s}}}}\n\
          bolts: {{owner: {{type: http_lookup, from: ids, url: '{}/{{id}}?key=${{env:APP_KEY}}', fields: {{owner: string}}}}}}\n\
-         sinks: {{out: {{type: file, from: owner, path: out.jsonl}}}}",
+         sinks: {{out: {{type: count, from: owner}}}}",
         service.url()
     );
     let scratch = Scratch::new();
@@ -107,12 +107,12 @@ fn a_secret_is_used_and_appears_nowhere() {
         .stderr;
     shown += &server.submit(&manifest, "--dry-run --json").succeeds().stdout;
     server.submit(&manifest, "").succeeds();
-    wait_until("the service gets the key", || scratch.lines_so_far("out.jsonl").contains(SECRET));
+    wait_until("the service gets the key", || service.requests() > 12);
     server.await_status("enrich", "it reads", has_read);
     wait_until("a record is tapped", || {
         let tapped = server.says("tap enrich owner");
         shown += &tapped;
-        tapped.contains("owner")
+        tapped.contains("env:APP_KEY")
     });
     for path in ["", "/manifest", "/errors", "/series", "/decisions", "/models"] {
         shown += &server.get(&format!("/topologies/enrich{path}")).to_string();

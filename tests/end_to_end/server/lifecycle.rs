@@ -16,7 +16,7 @@ spouts:
   lines: {type: file, path: in.txt, format: lines, rate: 400/s}
 bolts:
   split: {type: split, from: lines, field: line, into: word}
-  count: {type: aggregate, from: split, by: [word], compute: {count: count(*)}}
+  count: {type: aggregate, from: split, group_by: [word], compute: {count: count(*)}}
 sinks:
   out: {type: file, from: count, path: out.jsonl}
 ";
@@ -132,7 +132,7 @@ fn records_and_dead_letters_can_be_seen_and_cannot_drive_the_terminal() {
     let good = String::from_iter((0..20_000).map(|id| format!("{{\"id\":{}}}\n", (1_i64 << 60) + id)));
     scratch.write("in.jsonl", format!("\u{1b}[2J broken\n{good}"));
     let server = scratch.serve(&[]);
-    let spout = "{type: file, path: in.jsonl, fields: {id: int64}, rate: 100/s}";
+    let spout = "{type: file, path: in.jsonl, format: json, fields: {id: int64}, rate: 100/s}";
     server
         .submit(&steady("ids").replace("{type: generator, dataset: ids, rate: 200/s}", spout), "")
         .succeeds();

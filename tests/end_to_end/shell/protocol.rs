@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{RUN, dead_letters, numbers_through, write_numbers, write_program};
-use crate::support::{Scratch, counts, integers, json_lines, pipeline, sorted};
+use crate::support::{Scratch, counts, integers, json_lines, parse_rows, pipeline, sorted};
 
 #[test]
 #[ignore = "needs pystorm: run cargo xtask test"]
@@ -161,7 +161,9 @@ class Program(Bolt):
     assert_eq!(first["seconds"], 0.05);
     let pid = rustix::process::Pid::from_raw(first["pid"].as_i64().unwrap() as i32).unwrap();
     rustix::process::kill_process(pid, rustix::process::Signal::STOP).unwrap();
-    run.wait_until("another child ticks", |run| run.stdout().lines().any(|line| *line != first.to_string()));
+    run.wait_until("another child ticks", |run| {
+        run.stdout().lines().any(|line| parse_rows(line)[0] != first)
+    });
     run.close_input();
     run.wait().succeeds().says("has not answered within the `timeout`");
 }

@@ -38,3 +38,7 @@ pub use orientstream_components::own::{
     BlockBolt, Bolt, Error, Harness, KeyedBolt, Next, Record, Result, Setup, Sink, Spout, State, Value,
 };
 pub use orientstream_components::{arrow, record};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

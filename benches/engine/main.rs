@@ -13,6 +13,7 @@ mod plain_loops;
 mod prediction;
 mod python;
 mod redeploy;
+mod server;
 mod soak;
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest")]
 #[path = "../../tests/end_to_end/support/mod.rs"]
@@ -47,6 +48,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("low-load", ibloc::low_load),
     ("overload", overload::run),
     ("idle", idle::run),
+    ("server", server::run),
     ("lookup", lookup::run),
     ("fourfold", lookup::fourfold),
     ("storm-tables", learning::storm),
@@ -62,8 +64,17 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 ];
 
 /// These take long, so they run only when they are named.
-const LONG: &[&str] =
-    &["soak", "prediction", "ibloc-cores", "ibloc-slots", "tuning", "tuning-kafka", "simulator", "sidecar"];
+const LONG: &[&str] = &[
+    "soak",
+    "prediction",
+    "ibloc-cores",
+    "ibloc-slots",
+    "tuning",
+    "tuning-kafka",
+    "simulator",
+    "sidecar",
+    "server",
+];
 
 /// Runs the benchmarks, and exits with 1 if a target is missed at full size.
 #[derive(Parser)]

@@ -22,7 +22,6 @@ mod webhook;
 
 pub use client::Client;
 pub use guest::Guest;
-pub use hosted::charts::Charts;
 pub use log::Log;
 pub use server::{Server, TOPOLOGIES};
 pub use settings::{Listening, Settings};

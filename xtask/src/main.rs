@@ -71,6 +71,7 @@ fn test(filters: &[&str]) -> Result<()> {
     process::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
     lint::python()?;
     node::lint()?;
+    process::run(&mut cargo::command(&["fmt", "--check", "--manifest-path=examples/sessions/Cargo.toml"]))?;
     process::run(&mut cargo::command(&["clippy", "--all-targets", "--", "-D", "warnings"]))?;
     process::run(&mut cargo::command(&["test", "--no-run"]))?;
     let broker = Broker::start_temporary(&distribution)?;

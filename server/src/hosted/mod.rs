@@ -3,7 +3,7 @@
 //! Nothing slow happens under `state`'s lock. Where several are held, the order is `redeploying`, `submission`, `state`.
 
 mod alarms;
-pub mod charts;
+mod charts;
 mod lease;
 mod orders;
 mod runner;

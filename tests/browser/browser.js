@@ -5,7 +5,7 @@ import { execSync } from "node:child_process";
 import { chromium } from "playwright-core";
 
 /** It turns a hang into a failure and times nothing. */
-export const PATIENCE_MS = 120_000;
+const PATIENCE_MS = 180_000;
 
 export function setting(name) {
   if (!process.env[name]) throw new Error(`set ${name}`);

@@ -78,6 +78,7 @@ function refresh() {
 }
 
 function open() {
+  document.querySelector("dialog")?.close();
   for (const feed of page.feeds) feed.stop();
   [section, page] = route();
   refresh();

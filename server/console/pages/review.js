@@ -37,7 +37,7 @@ export function reviewPage(name, id) {
       const decisions = listed.value?.decisions ?? [];
       const shown = asked ? asked.value : decisions[0];
       return [
-        recommendation(it, hold, listed.value?.decisions),
+        recommendation(it, hold, listed.value?.decisions, id),
         asked?.refusal && loaded(asked, () => null),
         shown && decisionCard(shown, it),
         whatIf(it),
@@ -65,8 +65,9 @@ function whyUntuned({ state, mode, sidecar }) {
 /**
  * It needs only the status, so a recommendation can be answered while the store is down.
  * @param {Api.Status} status @param {{duration: string}} hold @param {Api.Decision[] | undefined} decisions
+ * @param {string | undefined} askedId
  */
-function recommendation(status, hold, decisions) {
+function recommendation(status, hold, decisions, askedId) {
   const { name, recommendation: waiting, mode, held_seconds } = status;
   const [path, whyNot] = [pathOf(name), whyUntuned(status)];
   const last = decisions?.find((it) => it.status === "applied" || it.status === "approved");
@@ -84,6 +85,10 @@ function recommendation(status, hold, decisions) {
       { role: "status" },
       h("h2", null, waiting ? `Recommended: ${waiting.changes}` : "No recommendation is waiting"),
       h("p", null, waiting ? prose(capital(waiting.reason)) : note(whyNot ?? (mode && MODES[mode]))),
+      waiting &&
+        !!askedId &&
+        askedId !== String(waiting.id) &&
+        h("a", { href: `#${path}/review` }, `Another decision is shown below. See this one, number ${waiting.id}.`),
       whyReadOnly() && h("p.note", null, whyReadOnly()),
     ),
     h(

@@ -23,6 +23,7 @@ import { createTap, errorCards } from "../parts/records.js";
 import { costOf, isOutsideSlo, latencyOf, latencyText, shareText, sloKept } from "../parts/standing.js";
 import { banner, card, empty, loaded, note, prose, segments, tile } from "../parts/widgets.js";
 
+const REDEPLOYS_LISTED = 50;
 /** @type {[number, string][]} */
 const SPANS = [
   [900, "15 min"],
@@ -195,11 +196,18 @@ function charts(timeline, { points, redeploys, step_seconds: step }, { slo }) {
       h(
         "details",
         null,
-        h("summary", null, `${plural(redeploys.length, "redeploy")} in this span`),
+        h(
+          "summary",
+          null,
+          `${plural(redeploys.length, "redeploy")} in this span${redeploys.length > REDEPLOYS_LISTED ? `, the latest ${REDEPLOYS_LISTED} listed` : ""}`,
+        ),
         h(
           "ol.entries",
           null,
-          redeploys.toReversed().map((it) => h("li", null, h("p", null, note(moment(it.at)), " ", prose(it.message)))),
+          redeploys
+            .slice(-REDEPLOYS_LISTED)
+            .reverse()
+            .map((it) => h("li", null, h("p", null, note(moment(it.at)), " ", prose(it.message)))),
         ),
       ),
   ];

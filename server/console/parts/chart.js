@@ -13,13 +13,17 @@ import { across, grid, linearAxis, logAxis, sloLine, stretched, timeAxis, up } f
 const SHORTEST_SECONDS = 60;
 /** A peak of this many times the SLO would flatten the rest on a linear scale. */
 const LOG_FROM = 4;
+/** Marks closer than this share of the width are drawn as one. */
+const MARK_SPACING = 0.02;
+/** More would hide the figures, so then marks are only dots. */
+const MOST_MARK_LINES = 12;
 
 export class Timeline {
   /** @type {number | null} */
   #cursor = null;
   /** @type {number[]} */
   #times = [];
-  /** @type {Api.Notice[]} */
+  /** @type {Api.Notice[][]} */
   #marks = [];
   #gap = 0;
   #from = 0;
@@ -34,7 +38,12 @@ export class Timeline {
   cover(times, to, gap, marks = []) {
     [this.#times, this.#gap, this.#to] = [times, gap, Math.max(to, times.at(-1) ?? to)];
     this.#from = Math.min(times[0] ?? to, this.#to - SHORTEST_SECONDS);
-    this.#marks = marks.filter(({ at }) => at >= this.#from && at <= this.#to);
+    this.#marks = [];
+    for (const mark of marks.filter(({ at }) => at >= this.#from && at <= this.#to)) {
+      const last = this.#marks.at(-1);
+      if (last && mark.at - last[0].at < MARK_SPACING * (this.#to - this.#from)) last.push(mark);
+      else this.#marks.push([mark]);
+    }
   }
 
   /** @param {string} title @param {Line[]} lines @param {Options} options */
@@ -73,12 +82,12 @@ export class Timeline {
           grid(x, y),
           stretched(lines.map(({ values }, at) => this.#paths(values, x, y, at, lines.length === 1))),
           options.slo !== undefined && sloLine(y, options.slo),
-          this.#marks.map((it) =>
+          this.#marks.map(([it, ...more]) =>
             h(
               "g.mark",
               null,
-              h("title", null, `${moment(it.at)} ${it.message}`),
-              h("line", upright(it.at)),
+              h("title", null, `${moment(it.at)} ${it.message}${more.length ? `, and ${more.length} more` : ""}`),
+              this.#marks.length <= MOST_MARK_LINES && h("line", upright(it.at)),
               h("circle", { cx: upright(it.at).x1, r: 3.5 }),
             ),
           ),

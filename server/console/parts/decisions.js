@@ -28,7 +28,7 @@ export const statusBadge = ({ status }) => badge(STATUSES[status], words(status)
 export function verdictBadge({ measured }) {
   if (!measured) return null;
   if (measured.verdict) return badge(VERDICTS[measured.verdict], words(measured.verdict));
-  return badge("plain", measured.draining ? "Still draining" : "At another load", "There was nothing to compare.");
+  return badge("plain", measured.draining ? "Had a backlog" : "At another load", "There was nothing to compare.");
 }
 
 /** @param {Api.Decision[]} decisions */

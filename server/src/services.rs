@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{RecvTimeoutError, SyncSender, channel, sync_channel};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use orientstream_runtime::machine;
 use orientstream_sidecar::{Commons, Store};
@@ -13,7 +13,7 @@ use crate::log::Log;
 use crate::webhook::Webhook;
 
 const MOST_WAITING_WRITES: usize = 4096;
-/// With nothing to write, the database is asked this often whether it is there.
+/// With nothing to write, or during an outage, the database is asked this often whether it is there.
 const BETWEEN_PROBES: Duration = Duration::from_secs(2);
 const LONGEST_FLUSH: Duration = Duration::from_secs(5);
 /// A file that another process had locked for a moment is no outage.
@@ -48,6 +48,7 @@ impl Services {
             Arc::new(Self { store, commons, changes, log, has_sidecar, webhook, writes, failures });
         let writer: Weak<Self> = Arc::downgrade(&services);
         std::thread::spawn(move || {
+            let mut probed = Instant::now();
             loop {
                 let write = match waiting.recv_timeout(BETWEEN_PROBES) {
                     Ok(write) => write,
@@ -55,6 +56,10 @@ impl Services {
                     Err(RecvTimeoutError::Disconnected) => return,
                 };
                 let Some(services) = writer.upgrade() else { return };
+                if services.store.outage().is_some() && probed.elapsed() > BETWEEN_PROBES {
+                    let _ = services.store.probe();
+                    probed = Instant::now();
+                }
                 services.follow(write(&services.store));
             }
         });

@@ -44,9 +44,9 @@ impl Store {
         self.database.outage()
     }
 
-    /// Asks the database for nothing, to find out whether it is there.
+    /// Asks the database for nothing, to find out whether it is there. Only this ends an outage.
     pub fn probe(&self) -> Result<(), String> {
-        self.database.execute("SELECT 1", &[]).map(drop)
+        self.database.probe()
     }
 
     /// Folds SQLite's log into the file, so that the file alone is the whole store. Dropping the last clone does too.

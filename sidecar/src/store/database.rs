@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::PgRow;
@@ -12,8 +12,6 @@ use tokio::runtime::Runtime;
 
 /// For a server that has stopped answering. SQLite is always waited for.
 const LONGEST_QUERY: Duration = Duration::from_secs(20);
-/// During an outage one query in this time is tried, and the others fail at once.
-const BETWEEN_TRIES: Duration = Duration::from_secs(3);
 /// PostgreSQL's classes of error for a connection that fails, and for a server that stops or starts.
 const OUTAGE_CODES: [&str; 2] = ["08", "57P"];
 
@@ -29,8 +27,8 @@ pub(super) struct Database {
     pool: Pool,
     migrator: Migrator,
     is_migrated: AtomicBool,
-    /// Its cause, and when to try again.
-    outage: Mutex<Option<(String, Instant)>>,
+    /// Its cause. Until a probe gets through, every query fails at once.
+    outage: Mutex<Option<String>>,
     runtime: Runtime,
 }
 
@@ -116,20 +114,27 @@ impl Database {
     }
 
     pub fn outage(&self) -> Option<String> {
-        self.last_outage().as_ref().map(|(why, _)| why.clone())
+        self.last_outage().clone()
     }
 
-    fn last_outage(&self) -> MutexGuard<'_, Option<(String, Instant)>> {
+    fn last_outage(&self) -> MutexGuard<'_, Option<String>> {
         self.outage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn run<T>(&self, query: impl Future<Output = sqlx::Result<T>>) -> Result<T, String> {
-        if let Some((why, try_at)) = &mut *self.last_outage() {
-            if Instant::now() < *try_at {
-                return Err(why.clone());
-            }
-            *try_at = Instant::now() + BETWEEN_TRIES;
-        }
+        self.outage().map_or_else(|| self.attempt(query), Err)
+    }
+
+    pub fn probe(&self) -> Result<(), String> {
+        self.attempt(async {
+            on_pool!(self, sqlx::query("SELECT 1"), [] as [Value; 0], |query, pool| query
+                .execute(pool)
+                .await
+                .map(drop))
+        })
+    }
+
+    fn attempt<T>(&self, query: impl Future<Output = sqlx::Result<T>>) -> Result<T, String> {
         let outcome = self.runtime.block_on(async {
             self.migrate().await?;
             match self.pool {
@@ -140,7 +145,7 @@ impl Database {
             }
         });
         let outage = outcome.as_ref().err().filter(|error| self.is_outage(error));
-        *self.last_outage() = outage.map(|error| (self.blame(error), Instant::now() + BETWEEN_TRIES));
+        *self.last_outage() = outage.map(|error| self.blame(error));
         outcome.map_err(|error| self.blame(&error))
     }
 

@@ -15,7 +15,7 @@ use super::database::{Database, Pool};
 /// A database that another process has locked must not hold up a decision.
 const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(250);
 const POSTGRES_CONNECTIONS: u32 = 8;
-const LONGEST_WAIT_FOR_POSTGRES: Duration = Duration::from_secs(2);
+const LONGEST_WAIT_FOR_POSTGRES: Duration = Duration::from_secs(5);
 
 /// One step of the schema. Once released, its SQL must never change.
 #[derive(Clone, Copy, Debug)]

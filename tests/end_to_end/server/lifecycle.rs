@@ -38,7 +38,7 @@ fn counts_are_exact_through_an_upgrade_a_pause_and_a_killed_server() {
         "{preview}"
     );
     assert_eq!(server.status("words")["slo"]["latency_seconds"], 0.1);
-    let other_key = COUNTING.replace("by: [word]", "by: [line]");
+    let other_key = COUNTING.replace("into: word", "into: term").replace("by: [word]", "by: [term]");
     assert!(server.submit(&other_key, "--dry-run").succeeds().stdout.contains("`count` loses its state"));
     server.submit(&other_key, "--replace").exits_with(2).says("--drop-state");
     server.submit(&slower, "--replace").succeeds();

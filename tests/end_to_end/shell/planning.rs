@@ -1,6 +1,6 @@
 //! What is settled before any program starts.
 
-use orientstream_components::{Options, load};
+use orientstream_components::{Confinement, Options, load};
 use serde_json::{Value, json};
 
 use crate::support::{Scratch, pipeline};
@@ -49,8 +49,10 @@ fn where_programs_are_forbidden_each_component_that_starts_one_is_refused() {
          sinks: {{out: {{type: count, from: c}}}}"
     ));
     assert!(load(&manifest, &Options::default()).is_ok());
+    let confinement =
+        Confinement { folders: vec![scratch.path("").canonicalize().unwrap()], ..Confinement::default() };
     let Err(rejected) =
-        load(&manifest, &Options { confinement: Some(Default::default()), ..Options::default() })
+        load(&manifest, &Options { confinement: Some(confinement.into()), ..Options::default() })
     else {
         panic!("it was planned")
     };

@@ -63,7 +63,7 @@ impl Tls {
             .map(|path| path.map_or(Some(None), |path| input_file(&path, site).map(Some)));
         let identity = match (certificate?, key?) {
             (Some(certificate), Some(key)) => Some((certificate, key)),
-            (None, None) => None,
+            (None, None) if keys.key_password.is_none() => None,
             _ => {
                 return site.refuse(
                     place,

@@ -181,6 +181,61 @@ fn values_stay_values_and_a_row_that_is_refused_costs_only_itself() {
 
 #[test]
 #[ignore = "needs PostgreSQL: run cargo xtask test"]
+fn a_table_that_would_refuse_every_row_stops_the_run_at_its_start() {
+    let (server, scratch) = (Postgres::start().unwrap(), Scratch::new());
+    let run = |fields: &str, table: &str| {
+        copy(&scratch, fields, &format!("url: '{}', table: {table}", server.url()))
+    };
+    scratch
+        .write("in.jsonl", json_lines(&[json!({"n": 2, "doc": r#"{"a":7}"#}), json!({"n": 3, "doc": "{"})]));
+    let tables = "CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, n int NOT NULL, doc jsonb); \
+                  CREATE TABLE filled (n int NOT NULL, doc text); \
+                  CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = 1; RETURN NEW; END'; \
+                  CREATE TRIGGER fill BEFORE INSERT ON filled FOR EACH ROW EXECUTE FUNCTION fill()";
+    server.query(tables).unwrap();
+    run("n: float64", "t").exits_with(1).says("has `n` as integer, and the field is double precision");
+    run("doc: string", "t").exits_with(1).says("needs a value for its column `n`");
+    run("n: int64, id: int64", "t").exits_with(1).says("or leave it out");
+    run("xmin: int64", "new").exits_with(1).says("rename that field");
+    run("n: int64", "my-table").exits_with(1).says("put double quotes");
+
+    run("doc: string", "filled").succeeds();
+    assert_eq!(server.query("SELECT sum(n) FROM filled").unwrap(), "2\n");
+    run("n: int64, doc: string", "t").succeeds().says("invalid input syntax for type json");
+    assert_eq!(server.query("SELECT n, doc->'a' FROM t").unwrap(), "2|7\n");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run cargo xtask test"]
+fn a_character_that_the_database_lacks_costs_only_its_row() {
+    let (server, scratch) = (Postgres::start().unwrap(), Scratch::new());
+    server.query("CREATE DATABASE postgres_latin ENCODING 'LATIN1' TEMPLATE template0").unwrap();
+    scratch.write("in.jsonl", json_lines(&[json!({"name": "5€"}), json!({"name": "Zoë"})]));
+    copy(&scratch, "name: string", &format!("url: '{}_latin', table: t", server.url()))
+        .succeeds()
+        .says("kept in `orientstream_rejects`: 1.");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run cargo xtask test"]
+fn pending_rows_that_cannot_be_written_are_dropped_only_on_request() {
+    let job = Job::new();
+    kill_at(&job.scratch, &[], "decided", 6);
+    let last = job.logged();
+    job.ask(
+        "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE internal_error; END'; \
+         CREATE TRIGGER fail BEFORE INSERT ON log FOR EACH ROW EXECUTE FUNCTION fail()",
+    );
+    // After one run, the checkpoint is sure to have rows that the next cannot get past.
+    job.scratch.run(&FAST).exits_with(1).says("internal_error");
+    job.scratch.run(&FAST).exits_with(1).says("does not open table `log`");
+    let dropping = job.scratch.run(&[&FAST[..], &["--drop-state", "log_table"]].concat());
+    assert!(dropping.stderr.contains("its last commit is dropped"), "{}", dropping.stderr);
+    assert_eq!(job.logged(), last);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run cargo xtask test"]
 fn a_wrong_password_or_certificate_says_which() {
     let (server, scratch) = (Postgres::start().unwrap(), Scratch::new());
     scratch.write("in.jsonl", "{\"n\":1}\n");

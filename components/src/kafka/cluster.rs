@@ -26,6 +26,12 @@ impl Setting for Brokers {
 
     fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self> {
         let written = Vec::<String>::read(node, key, problems)?.join(",");
+        // A mismatch would quote the password.
+        if written.contains('@') {
+            let fix = "write `host:port`, and the login as `sasl: {mechanism, username, password}`";
+            problems.add(node.place, format!("`{key}` cannot hold a login"), fix);
+            return None;
+        }
         let is_address = |address: &str| {
             address.trim().rsplit_once(':').is_some_and(|(host, port)| {
                 let in_host = |it: char| it.is_ascii_alphanumeric() || ".-_:[]%".contains(it);

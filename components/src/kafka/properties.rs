@@ -15,6 +15,11 @@ const LEAVE_OUT: &str = "leave it out";
 const REFUSED: &[(&[&str], &str, &str)] = &[
     (&["bootstrap.servers", "metadata.broker.list"], "has a key of its own", "write `brokers`"),
     (&["security.protocol"], "follows from other keys", "write `tls`, `sasl` or both"),
+    (
+        &["sasl.kerberos.*", "sasl.oauthbearer.*"],
+        "is for a login that is not supported",
+        "log in with `sasl: {mechanism, username, password}`, or with a certificate in `tls`",
+    ),
     (&["sasl.*"], "has a key of its own", "write `sasl: {mechanism, username, password}`"),
     (
         &["ssl.ca.location", "ssl.certificate.location", "ssl.key.location", "ssl.key.password"],
@@ -35,7 +40,12 @@ const REFUSED: &[(&[&str], &str, &str)] = &[
         "could move offsets past records that are not done",
         LEAVE_OUT,
     ),
-    (&["isolation.level"], "could read aborted records", LEAVE_OUT),
+    // Old versions of the protocol know no transactions.
+    (
+        &["isolation.level", "api.version.request", "broker.version.fallback"],
+        "could read aborted records",
+        LEAVE_OUT,
+    ),
     (
         &[
             "acks",
@@ -142,6 +152,14 @@ mod tests {
         for name in names.split(' ') {
             assert!(objection(name, "1").is_some_and(|(why, _)| why.starts_with("it ")), "{name}");
         }
+    }
+
+    #[test]
+    fn an_old_protocol_and_other_logins_are_refused_for_what_they_are() {
+        let why = |name, value| objection(name, value).unwrap().0;
+        assert!(why("api.version.request", "false").contains("aborted"));
+        assert!(why("broker.version.fallback", "0.9.0").contains("aborted"));
+        assert!(why("sasl.oauthbearer.method", "oidc").contains("not supported"));
     }
 
     #[test]

@@ -150,6 +150,8 @@ fn settings_that_break_a_guarantee_or_name_a_file_are_refused() {
 sinks:
   out: {type: kafka, from: in, brokers: 'localhost:1', topic: b, tls: {ca: out.txt}, properties: {topic.acks: 0}}
   file: {type: file, from: in, path: out.txt}
+  login: {type: kafka, from: in, brokers: 'ada:written-in-the-open@localhost:1', topic: b}
+  keyless: {type: kafka, from: in, brokers: 'localhost:1', topic: b, tls: {key_password: written-in-the-open}}
 ",
     );
     let run = scratch.run(&["validate", "topology.yaml"]).exits_with(2);
@@ -160,6 +162,8 @@ sinks:
     let run = run.says("`fetch.min.bytes`: Invalid value").says("No such configuration property");
     run.says("`topic.acks`: it could lose")
         .says("name both `certificate` and `key`")
+        .says("`brokers` cannot hold a login")
+        .says("sink `keyless` has half of a client's identity")
         .says("which sink `out` reads");
     scratch.run(&["run", "topology.yaml"]).exits_with(2).says("cannot read client.pem: it is no file");
 }

@@ -2,7 +2,7 @@
 
 use apache_avro::schema::{DecimalSchema, NamesRef, RecordSchema, SchemaKind, UuidSchema};
 use apache_avro::types::Value;
-use apache_avro::{Decimal, Schema};
+use apache_avro::{Decimal, Schema, Uuid};
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType,
@@ -125,7 +125,10 @@ fn of_present(kind: &DataType, schema: &Schema, names: &NamesRef) -> Result<Conv
             i32::try_from(it).map(Value::Int).map_err(|_| format!("{it} is too large for an int"))
         }),
         (Float64, Schema::Double) => each!(Float64Type, |it| Ok(Value::Double(it))),
-        (Float64, Schema::Float) => each!(Float64Type, |it| Ok(Value::Float(it as f32))),
+        (Float64, Schema::Float) => each!(Float64Type, |it: f64| match it as f32 {
+            narrow if narrow.is_finite() == it.is_finite() => Ok(Value::Float(narrow)),
+            _ => Err(format!("{it:e} is too large for a float")),
+        }),
         (Date32, Schema::Date) => each!(Date32Type, |it| Ok(Value::Date(it))),
         (Timestamp(..), Schema::TimestampMicros | Schema::LocalTimestampMicros) => {
             each!(TimestampMicrosecondType, |it| Ok(Value::TimestampMicros(it)))
@@ -139,7 +142,12 @@ fn of_present(kind: &DataType, schema: &Schema, names: &NamesRef) -> Result<Conv
             let factor = 10i128.pow((scale - *own as usize) as u32);
             each!(Decimal128Type, |it| decimal(it, factor, precision.get()))
         }
-        (Utf8View, Schema::String | Schema::Uuid(UuidSchema::String)) => {
+        // Readers fail on any other text.
+        (Utf8View, Schema::Uuid(UuidSchema::String)) => Box::new(|column, row| {
+            let uuid = Uuid::try_parse(column.as_string_view().value(row));
+            uuid.map(|it| Value::String(it.to_string())).map_err(|_| "it is no UUID".to_owned())
+        }),
+        (Utf8View, Schema::String) => {
             Box::new(|column, row| Ok(Value::String(column.as_string_view().value(row).to_owned())))
         }
         (Utf8View, Schema::Enum(known)) => {
@@ -190,4 +198,26 @@ fn decimal(unscaled: i128, factor: i128, precision: usize) -> Result<Value, Stri
     // Two's complement in as few bytes as keep the sign.
     let spare_bytes = ((unscaled ^ (unscaled >> 127)).leading_zeros() as usize - 1) / 8;
     Decimal::new(&unscaled.to_be_bytes()[spare_bytes..]).map(Value::Decimal).map_err(|error| brief(&error))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Float64Array, StringViewArray};
+
+    use super::*;
+
+    fn fitting(column: ArrayRef, schema: &Schema) -> Vec<bool> {
+        let convert = converter(column.data_type(), schema, &NamesRef::default()).unwrap();
+        (0..column.len()).map(|row| convert(&column, row).is_ok()).collect()
+    }
+
+    #[test]
+    fn what_a_reader_would_not_get_back_does_not_fit() {
+        let numbers = Float64Array::from(vec![0.1, f64::INFINITY, 1e300]);
+        assert_eq!(fitting(Arc::new(numbers), &Schema::Float), [true, true, false]);
+        let ids = StringViewArray::from(vec!["550e8400-e29b-41d4-a716-446655440000", "order-7"]);
+        assert_eq!(fitting(Arc::new(ids), &Schema::Uuid(UuidSchema::String)), [true, false]);
+    }
 }

@@ -59,16 +59,25 @@ impl Database {
         let (mut header, resumed) =
             (Header { writer, after: None, layout }, keeping.and_then(Keeping::take_resumed));
         let purpose = format!("open table `{}`", header.layout.table);
-        let (table, progress, settled) = session.transact(&purpose, async |connection| {
-            let table = Table::open(connection, &header.layout).await?;
-            let Some(keeping) = keeping else { return Ok((table, None, Settled::default())) };
-            let progress = Progress::open(connection, &table.schema, &header.writer).await?;
-            let settled = settle(connection, (&table, &progress), &header.writer, resumed.as_ref()).await?;
-            if settled.has_lost_rows && !keeping.may_drop {
-                return Err(refuse_loss(&header.layout.table));
+        let mut open = |resumed: Option<&Resumed>| {
+            session.transact(&purpose, async |connection| {
+                let table = Table::open(connection, &header.layout).await?;
+                let Some(keeping) = keeping else { return Ok((table, None, Settled::default())) };
+                let progress = Progress::open(connection, &table.schema, &header.writer).await?;
+                let settled = settle(connection, (&table, &progress), &header.writer, resumed).await?;
+                if settled.has_lost_rows && !keeping.may_drop {
+                    return Err(refuse_loss(&header.layout.table));
+                }
+                Ok((table, Some(progress), settled))
+            })
+        };
+        let (table, progress, settled) = match open(resumed.as_ref()) {
+            // Rows that can never be written would otherwise fail every start.
+            Err(failure) if failure.is_lasting() && keeping.is_some_and(|keeping| keeping.may_drop) => {
+                open(None).inspect(|_| context.warn(&format!("its last commit is dropped: {failure}")))?
             }
-            Ok((table, Some(progress), settled))
-        })?;
+            opened => opened?,
+        };
         if settled.has_lost_rows {
             context.warn(&format!("{}; `--drop-state` says to go on", lost_rows(&header.layout.table)));
         }

@@ -1,6 +1,7 @@
 //! The PostgreSQL sink. Rows wait in the checkpoint, and are then written in one transaction with its id.
 
 mod address;
+mod columns;
 mod database;
 mod progress;
 mod record;

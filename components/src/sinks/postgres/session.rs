@@ -164,6 +164,12 @@ fn judge(error: Error, name: &str, purpose: &str) -> Setback {
         ("42P10", _) => {
             lasting(said.message(), "; give the table a primary key or a unique index on the sink's key")
         }
+        ("22023", _) if said.message().contains("identifier") => {
+            lasting(said.message(), "; in `table`, put double quotes around a name with signs in it")
+        }
+        ("42701" | "428C9", _) => {
+            lasting(said.message(), "; rename that field, or leave it out, with a `select` bolt")
+        }
         ("42501", _) => lasting(said.message(), "; ask its administrator for that right"),
         _ => lasting(said.message(), ""),
     }

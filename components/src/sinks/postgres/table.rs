@@ -3,11 +3,11 @@
 
 use hashbrown::HashSet;
 use orientstream_runtime::Failure;
-use sqlx::{AssertSqlSafe, PgConnection, query, query_as, query_scalar, raw_sql};
+use sqlx::{AssertSqlSafe, PgConnection, query, query_scalar, raw_sql};
 
+use super::columns::{Target, quoted, targets};
 use super::record::{Change, Layout};
 use super::session::{Trouble, fault_of_a_row};
-use crate::shape::find_name;
 
 const MOST_STATEMENT_ROWS: usize = 5000;
 const MOST_STATEMENT_BYTES: usize = 8 << 20;
@@ -20,10 +20,6 @@ pub struct Table {
     upsert: String,
     delete: String,
     pub is_new: bool,
-}
-
-fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 fn joined<T>(items: impl IntoIterator<Item = T>, separator: &str, show: impl Fn(T) -> String) -> String {
@@ -71,27 +67,7 @@ impl Table {
             definition += &format!(", PRIMARY KEY ({})", joined(&layout.key, ", ", |field| quoted(field)));
         }
         let is_new = ensure(connection, &name, &definition).await?;
-        let catalogue = "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute \
-                         WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
-        let columns: Vec<(String, String)> =
-            query_as(catalogue).bind(&name).fetch_all(&mut *connection).await?;
-        let mut targets = Vec::new();
-        for (field, _) in &layout.fields {
-            let Some(found) = find_name(columns.iter().map(|(column, _)| column.as_str()), field) else {
-                let (table, has) = (&layout.table, joined(&columns, ", ", |(column, _)| column.clone()));
-                return Err(Trouble::Ours(Failure::lasting(format!(
-                    "table `{table}` has no column `{field}`, but only {has}; add it, or leave the field out with a \
-                     `select` bolt"
-                ))));
-            };
-            let (column, kind) = &columns[found];
-            targets.push(Target {
-                field: quoted(field),
-                column: quoted(column),
-                kind,
-                is_key: layout.key.contains(field),
-            });
-        }
+        let targets = targets(connection, &name, layout).await?;
         let table =
             Self { upsert: upsert(&name, &targets), delete: delete(&name, &targets), schema, name, is_new };
         // Planning them checks the rights and the unique index.
@@ -108,7 +84,7 @@ impl Table {
         changes: &[Change<'_>],
     ) -> sqlx::Result<Vec<String>> {
         let mut waiting: Vec<&[Change]> = changes.chunks(MOST_STATEMENT_ROWS).rev().collect();
-        let (mut reasons, mut records) = (Vec::new(), Vec::new());
+        let (mut reasons, mut records) = (Vec::new(), Vec::<String>::new());
         while let Some(part) = waiting.pop() {
             let bytes: usize = part.iter().map(|change| change.row.unwrap_or_default().len()).sum();
             let fits = bytes <= MOST_STATEMENT_BYTES || part.len() == 1;
@@ -122,6 +98,11 @@ impl Table {
             }
         }
         if !reasons.is_empty() {
+            // A row may have been refused for a character that the database lacks.
+            let is_utf8 = query_scalar::<_, bool>("SELECT getdatabaseencoding() = 'UTF8'");
+            if !is_utf8.fetch_one(&mut *connection).await? {
+                records.iter_mut().for_each(|record| *record = in_ascii(record));
+            }
             let rejects = format!("{}.{REJECTS}", self.schema);
             ensure(
                 connection,
@@ -172,16 +153,17 @@ impl Table {
     }
 }
 
-/// A field and its column, both quoted.
-struct Target<'a> {
-    field: String,
-    column: String,
-    kind: &'a str,
-    is_key: bool,
+/// The same JSON, in characters that every encoding has.
+fn in_ascii(json: &str) -> String {
+    let spell = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(spell).collect()
 }
 
-fn rows_of<'a>(targets: impl IntoIterator<Item = &'a Target<'a>>) -> String {
-    let fields = joined(targets, ", ", |it| format!("{} {}", it.field, it.kind));
+fn rows_of<'a>(targets: impl IntoIterator<Item = &'a Target>) -> String {
+    let fields = joined(targets, ", ", |it| it.declaration.clone());
     format!("json_to_recordset($1::json) AS given({fields})")
 }
 
@@ -193,11 +175,12 @@ fn upsert(table: &str, targets: &[Target]) -> String {
         (false, updates) if updates.is_empty() => format!(" ON CONFLICT ({key}) DO NOTHING"),
         (false, updates) => format!(" ON CONFLICT ({key}) DO UPDATE SET {updates}"),
     };
-    format!("INSERT INTO {table} ({columns}) SELECT * FROM {}{conflict}", rows_of(targets))
+    let values = joined(targets, ", ", |it| it.value.clone());
+    format!("INSERT INTO {table} ({columns}) SELECT {values} FROM {}{conflict}", rows_of(targets))
 }
 
 fn delete(table: &str, targets: &[Target]) -> String {
     let key = || targets.iter().filter(|it| it.is_key);
-    let matches = joined(key(), " AND ", |it| format!("stored.{} = given.{}", it.column, it.field));
+    let matches = joined(key(), " AND ", |it| format!("stored.{} = {}", it.column, it.value));
     format!("DELETE FROM {table} AS stored USING {} WHERE {matches}", rows_of(key()))
 }

@@ -39,6 +39,8 @@ scalar_setting!(Start, "`earliest`, `latest`, `group`, or a time such as `2026-0
 /// What a position holds besides its offsets.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Detail {
+    /// Where it is missing, it is 1.
+    version: Option<u64>,
     /// For a spout of one topic.
     topic_id: Option<TopicId>,
     /// Whether any run has read a record.
@@ -49,10 +51,12 @@ pub struct Detail {
 }
 
 impl Detail {
+    const VERSION: u64 = 1;
+
     pub fn of(topics: &Topics, lanes: &Lanes, has_read: bool) -> Option<serde_json::Value> {
         let topic_id = topics.single().and_then(|topic| lanes.ids.get(topic).copied());
         let lanes = topics.single().is_none().then(|| lanes.stored());
-        serde_json::to_value(Self { topic_id, has_read, lanes }).ok()
+        serde_json::to_value(Self { version: Some(Self::VERSION), topic_id, has_read, lanes }).ok()
     }
 }
 
@@ -67,6 +71,10 @@ pub struct Starting {
 impl Starting {
     fn stored(Position { offsets, detail }: Position, topics: &Topics) -> Result<(Self, Offsets), Failure> {
         let unreadable = |why: String| Failure::lasting(format!("its stored position cannot be read: {why}"));
+        let too_new = || unreadable("a later release wrote it; upgrade OrientStream".to_owned());
+        if detail.as_ref().and_then(|it| it["version"].as_u64()).is_some_and(|it| it > Detail::VERSION) {
+            return Err(too_new());
+        }
         let detail = detail.map_or(Ok(Detail::default()), serde_json::from_value);
         let detail = detail.map_err(|error| unreadable(error.to_string()))?;
         let mut lanes = Lanes::default();
@@ -76,7 +84,7 @@ impl Starting {
                 lanes.ids.extend(detail.topic_id.map(|id| (topic.to_owned(), id)));
             }
             (None, Some(stored)) if stored.version == StoredLanes::VERSION => lanes = Lanes::restored(stored),
-            (None, _) => return Err(unreadable("a later release wrote it; upgrade OrientStream".to_owned())),
+            (None, _) => return Err(too_new()),
         }
         Ok((Self { lanes, spans: Vec::new(), has_read: detail.has_read }, offsets))
     }
@@ -194,4 +202,26 @@ pub fn lost(trouble: &str, is_stored: bool, context: &Context) -> Failure {
             "{trouble}\n  run with `start: earliest` to read what is left, or `start: latest` to skip it"
         ),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn version_1_stays_readable_and_a_later_one_is_refused() {
+        let topics = Topics::Named(vec!["a".to_owned()]);
+        let read = |detail: Value| {
+            Starting::stored(Position { offsets: [(1, 7)].into(), detail: Some(detail) }, &topics)
+        };
+        let version_1 = json!({"version": 1, "topic_id": [1, 2], "has_read": true});
+        for stored in [version_1.clone(), json!({"topic_id": [1, 2], "has_read": true})] {
+            let (Starting { lanes, has_read, .. }, _) = read(stored).unwrap();
+            assert_eq!(lanes.all.len(), 2);
+            assert_eq!(Detail::of(&topics, &lanes, has_read).as_ref(), Some(&version_1));
+        }
+        assert!(read(json!({"version": 2})).is_err_and(|it| it.to_string().contains("a later release")));
+    }
 }

@@ -7,6 +7,7 @@ use crate::Record;
 
 /// Builds a manifest. Its keys and their checks are the manifest's, so `validate` and `explain` work on it.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Topology {
     name: String,
     keys: Value,
@@ -14,6 +15,7 @@ pub struct Topology {
 
 /// A spout, bolt or sink of a [`Topology`].
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Component(Value);
 
 impl Topology {
@@ -68,9 +70,10 @@ impl Component {
 
     /// Adds an input: `id`, or `id.stream`.
     pub fn from(mut self, input: &str) -> Self {
-        match self.0["from"].as_array_mut() {
-            Some(inputs) => inputs.push(input.into()),
-            None => self.0["from"] = json!([input]),
+        match &mut self.0["from"] {
+            Value::Array(inputs) => inputs.push(input.into()),
+            none @ Value::Null => *none = json!([input]),
+            one => *one = json!([one.take(), input]),
         }
         self
     }

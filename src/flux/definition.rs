@@ -58,7 +58,8 @@ impl Definition {
             unless_any(&problems, &file)?;
             definition.streams.extend(streams);
         }
-        if definition.name.is_empty() {
+        // A manifest's name takes no parameter.
+        if definition.name.is_empty() || definition.name.contains("${") {
             definition.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
         Ok(definition)
@@ -141,7 +142,11 @@ fn find(include: &Include, main: &Path) -> Result<PathBuf, Rejected> {
 
 fn read_file(path: &Path) -> Result<FluxFile, Rejected> {
     let mut problems = Problems::default();
-    let root = parse_yaml(&read_manifest(path)?, &mut problems);
+    let bytes = read_manifest(path)?;
+    if bytes.trim_ascii().is_empty() {
+        return Err(rejected(path, Place::START, "it is empty", "check that it is a Flux file"));
+    }
+    let root = parse_yaml(&bytes, &mut problems);
     let file = root.map(|root| FluxFile::read(&root, &mut problems));
     unless_any(&problems, path).map(|()| file.unwrap_or_default())
 }

@@ -49,7 +49,11 @@ pub fn infer(
                 .into(),
         ));
     }
-    if matches!(first[0], b'{' | b'[') {
+    let count = |is_so: fn(&[u8]) -> bool| lines.iter().filter(|line| is_so(line.trim_ascii())).count();
+    if 2 * count(|line| line.contains(&0)) > lines.len() {
+        return Err(Exit::Usage("the sample is not text; give a file of JSON, CSV or lines".into()));
+    }
+    if matches!(first[0], b'{' | b'[') || 2 * count(|line| line.starts_with(b"{\"")) > lines.len() {
         // A file may have an array of objects, or objects that span lines.
         let (records, _) = read(&source, manifest, "json")?;
         let records =

@@ -155,6 +155,7 @@ fn a_bad_file_is_refused_with_its_place_and_nothing_is_written() {
         ("name: x\ntopologySource: {className: x.Y}".to_owned(), "built by a Java class"),
         ("includes: [{file: absent.yaml}]".to_owned(), "cannot find the included file `absent.yaml`"),
         ("name: x".to_owned(), "it defines no spout"),
+        ("\n".to_owned(), "it is empty"),
         (json!({"spouts": many}).to_string(), "more than 256 spouts and bolts"),
         (format!("config: {}", "[".repeat(100)), "nested more than 32 deep"),
         (format!("name: {}", "x".repeat(2 << 20)), "larger than 1MiB"),
@@ -163,4 +164,11 @@ fn a_bad_file_is_refused_with_its_place_and_nothing_is_written() {
         import(&scratch, &flux).exits_with(2).says(problem);
         assert!(!scratch.path("m.yaml").exists());
     }
+}
+
+#[test]
+fn a_name_that_is_a_placeholder_gives_way_to_that_of_the_file() {
+    let scratch = Scratch::new();
+    import(&scratch, "name: ${topology.name}\nspouts: [{id: s, className: Own}]").succeeds();
+    assert!(scratch.read("m.yaml").contains("\nname: flux\n"));
 }

@@ -33,6 +33,14 @@ fn json_fields_are_inferred_and_the_starter_loses_nothing() {
 }
 
 #[test]
+fn a_stray_first_line_does_not_hide_json() {
+    let scratch = Scratch::new();
+    scratch.write("a.jsonl", "# exported\n{\"id\":1,\"who\":\"a\"}\n{\"id\":2,\"who\":\"b\"}\n");
+    let said = scratch.run(&["init", "a.jsonl", "--json"]).succeeds();
+    assert_eq!(parse_rows(&said.stdout)[0]["fields"], json!({"id": "int64", "who": "string"}));
+}
+
+#[test]
 fn a_table_is_inferred_however_it_was_saved() {
     let plain = "zip,city,price,day,open\n01067,Köln,1.5,2026-01-31,true\n50667,Bonn,,2026-02-01,false\n";
     let expected = starter("a.csv", plain);
@@ -59,6 +67,8 @@ fn it_overwrites_nothing_and_says_why_a_sample_is_of_no_use() {
     scratch.run(&["init"]).exits_with(2).says("cannot write to topology.yaml");
     scratch.write("empty.csv", "\n");
     scratch.run(&["init", "empty.csv", "--out=-"]).exits_with(2).says("no record");
+    scratch.write("table.parquet", b"PAR1\0\x15a,b\n\0c,d\n");
+    scratch.run(&["init", "table.parquet", "--out=-"]).exits_with(2).says("not text");
     scratch.run(&["init", "missing.csv", "--out=-"]).exits_with(2).says("missing.csv");
 }
 

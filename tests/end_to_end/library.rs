@@ -375,9 +375,105 @@ fn the_harness_finds_state_that_a_checkpoint_would_miss() {
     let error = Harness::keyed_bolt::<Forgetful>("").unwrap().check(|it| it.send(numbers())).unwrap_err();
     assert!(error.to_string().contains("keep all that its results depend on in its `State`"), "{error}");
     assert!(Harness::bolt::<Picky>("colour: red").err().unwrap().to_string().contains("has no key `colour`"));
+    let taking = |it: &mut Harness<Number, Number>| {
+        it.send(numbers());
+        assert_eq!(it.take().len(), 4);
+    };
+    assert!(Harness::keyed_bolt::<Forgetful>("").unwrap().check(taking).is_err());
     let mut picky = Harness::bolt::<Picky>("").unwrap();
     picky.send(numbers());
     assert_eq!((picky.take().len(), picky.dead_letters().len()), (2, 2));
     let squares = Harness::<Number, Number>::block_bolt::<Square>("").unwrap().check(|it| it.send(numbers()));
     assert_eq!(squares.unwrap(), [1, 4, 9, 16].map(|n| Number { n }));
+}
+
+/// Emits a block's first record, under the name that `column` gives.
+struct First(String);
+
+impl BlockBolt for First {
+    fn new(setup: &mut Setup) -> Result<Self> {
+        setup.get("column").map(Self)
+    }
+
+    fn fields(&self, input: &Schema) -> Result<Schema> {
+        Ok(input.clone())
+    }
+
+    fn process(&mut self, block: &RecordBatch) -> Result<RecordBatch> {
+        Ok(RecordBatch::try_from_iter([(&self.0, block["n"].slice(0, 1))])?)
+    }
+}
+
+#[test]
+fn the_harness_finds_results_that_depend_on_where_blocks_are_cut() {
+    let harness = Harness::<Number, Number>::block_bolt::<First>("column: n").unwrap();
+    let error = harness.check(|it| it.send((1..=4).map(|n| Number { n }))).unwrap_err();
+    assert!(error.to_string().contains("where blocks are cut"), "{error}");
+}
+
+#[test]
+#[should_panic(expected = "must return the columns that `fields` declares")]
+fn a_column_of_another_name_is_not_taken_for_the_declared_one() {
+    Harness::<Number, Number>::block_bolt::<First>("column: m").unwrap().send([Number { n: 1 }]);
+}
+
+record! {
+    struct Beat { at: SystemTime, is_last: bool }
+}
+
+/// Its timer always sets another.
+struct Pulse;
+
+impl KeyedBolt for Pulse {
+    type Key = ();
+    type In = Number;
+    type Out = Beat;
+    type State = ();
+
+    fn new(_: &mut Setup) -> Result<Self> {
+        Ok(Self)
+    }
+
+    fn process(&self, _: Number, state: &mut State<()>, _: &mut Vec<Beat>) -> Result {
+        state.wake_after(Duration::from_secs(5));
+        Ok(())
+    }
+
+    fn timer(&self, (): (), state: &mut State<()>, out: &mut Vec<Beat>) -> Result {
+        out.push(Beat { at: state.now(), is_last: state.input_has_ended() });
+        state.wake_after(Duration::from_secs(5));
+        Ok(())
+    }
+}
+
+#[test]
+fn a_timer_knows_the_time_and_whether_it_is_the_last() {
+    let beats = Harness::keyed_bolt::<Pulse>("").unwrap().check(|it| {
+        it.send([Number { n: 1 }]);
+        (0..3).for_each(|_| it.advance_clock(Duration::from_secs(3)));
+    });
+    let beat = |(second, is_last)| Beat { at: SystemTime::UNIX_EPOCH + Duration::from_secs(second), is_last };
+    assert_eq!(beats.unwrap(), [(6, false), (9, true)].map(beat));
+}
+
+#[test]
+fn a_record_with_a_null_key_is_itself_the_dead_letter() {
+    let scratch = scratch();
+    scratch.write("in.jsonl", "{\"n\":1,\"bucket\":7}\n{\"n\":2}\n");
+    let topology = Topology::new("nulls")
+        .spout("numbers", reading("in.jsonl").set("fields", json!({"n": "int64", "bucket": "int64"})))
+        .bolt("sums", Component::new("batcher").from("numbers").set("after", "1h"))
+        .sink("out", file("sums", "out.jsonl"))
+        .sink("errors", file("sums.errors", "errors.jsonl"));
+    assert_eq!(start(scratch.write("m.yaml", topology.manifest()), &[]).wait().failure, None);
+    assert_eq!(scratch.rows("out.jsonl"), [json!({"bucket": 7, "total": 1})]);
+    let letters = scratch.read("errors.jsonl");
+    assert!(letters.contains("in.jsonl:2") && letters.contains("`bucket` is null"), "{letters}");
+}
+
+#[test]
+fn an_input_is_added_to_one_that_was_set() {
+    let topology = Topology::new("t").sink("out", Component::new("count").set("from", "a").from("b"));
+    let manifest: serde_json::Value = serde_json::from_str(&topology.manifest()).unwrap();
+    assert_eq!(manifest["sinks"]["out"]["from"], json!(["a", "b"]));
 }

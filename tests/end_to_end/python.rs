@@ -157,3 +157,22 @@ fn its_cpu_and_memory_count_toward_the_cost() {
                 return batch";
     assert_children_count_toward_cost(&with_function(body), BOLT);
 }
+
+#[test]
+#[ignore = "needs pyarrow: run cargo xtask test"]
+fn a_file_beside_the_manifest_does_not_displace_a_module_of_python() {
+    let scratch = numbers_through("return batch", BOLT, 3);
+    for name in ["numbers.py", "decimal.py", "struct.py", "inspect.py"] {
+        scratch.write(name, "raise SystemExit('displaced')");
+    }
+    scratch.run_with_python(&RUN).succeeds();
+    assert_eq!(integers(&scratch.rows("out.jsonl"), "n"), [0, 1, 2]);
+}
+
+#[test]
+#[ignore = "needs pyarrow: run cargo xtask test"]
+fn loading_may_take_longer_than_the_timeout_of_a_call() {
+    let scratch = numbers_through("return batch", &format!("{BOLT}, timeout: 1s"), 0);
+    scratch.write("f.py", "import time\ntime.sleep(1.5)\ndef process(batch): return batch");
+    scratch.run_with_python(&RUN).succeeds().says("records in 0");
+}

@@ -53,8 +53,9 @@ fn type_of(values: &[&Value]) -> Value {
 pub fn infer_from_table(sheet: &Sheet) -> Option<Inferred> {
     let (rows, faulty): (Vec<_>, Vec<_>) = sheet.rows().partition(|row| row.fault.is_none());
     let names = sheet.header.iter().map(|name| name.trim()).enumerate().filter(|(_, name)| !name.is_empty());
-    let is_name =
-        |(_, name): (usize, &str)| name.contains(char::is_alphabetic) && name.split(' ').count() <= 6;
+    let is_name = |(_, name): (usize, &str)| {
+        name.contains(char::is_alphabetic) && name.split(' ').count() <= 6 && name.len() <= 256
+    };
     if names.clone().count() < 2 || !names.clone().all(is_name) || faulty.len() > 1 + rows.len() / 10 {
         return None;
     }

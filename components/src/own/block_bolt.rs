@@ -12,6 +12,7 @@ use super::setup::Maker;
 use super::{Error, Result, Setup};
 use crate::bolts::program::keeping_times;
 use crate::dead_letters::{DeadLetters, Fault};
+use crate::facets;
 use crate::plan::{Site, Stage};
 use crate::registry::kind_of;
 use crate::shape::{FIRST_FIELD, Shape, block_of_fields};
@@ -26,8 +27,8 @@ pub trait BlockBolt: Sized + Send + 'static {
     /// The fields that it emits, given those of its input. An error here is a problem of the manifest.
     fn fields(&self, input: &Schema) -> Result<Schema>;
 
-    /// Returns the columns of [`fields`](Self::fields), with any number of rows. If it fails, it is called again on
-    /// ever smaller parts of the block, until the records that it cannot take are alone.
+    /// Returns the columns of [`fields`](Self::fields) in order, with any number of rows. If it fails, it is called again
+    /// on ever smaller parts of the block, until the records that it cannot take are alone.
     fn process(&mut self, block: &RecordBatch) -> Result<RecordBatch>;
 }
 
@@ -86,9 +87,14 @@ impl Layout {
             &RecordBatchOptions::new().with_row_count(rows),
         );
         let results = bolt.process(&named.map_err(Error::outage)?)?;
+        // Two columns of one type would otherwise swap their names unnoticed.
+        let names = results.schema_ref().fields().iter().map(|field| field.name().as_str());
         let kinds = results.columns().iter().map(|column| carried_as(column.data_type()));
-        if !kinds.eq(self.output.fields().map(|(_, kind)| Some(kind))) {
-            return Err(Error::outage("`process` returned other columns than `fields` declares"));
+        if !names.eq(self.output.names()) || !kinds.eq(self.output.fields().map(|(_, kind)| Some(kind))) {
+            let declared = facets::fields(&self.output, self.output.columns());
+            return Err(Error::outage(format!(
+                "`process` must return the columns that `fields` declares, in order: {declared}"
+            )));
         }
         let strictly = CastOptions { safe: false, ..CastOptions::default() };
         let columns = results.columns().iter().zip(self.output.fields());

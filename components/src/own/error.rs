@@ -8,7 +8,7 @@ use orientstream_runtime::Failure;
 /// What a component's methods return.
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
-/// Why a call failed. `?` makes one of any error.
+/// Why a call failed. `?` makes one of any `std::error::Error`, and `.map_err(Error::new)` of a boxed one.
 ///
 /// In a bolt, an error or a panic costs the record, which becomes a dead letter, unless it is an
 /// [`outage`](Self::outage). In a spout or a sink it is taken for an outage, unless it is a

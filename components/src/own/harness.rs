@@ -35,9 +35,11 @@ pub struct Harness<In, Out> {
     steps: usize,
     /// Whether each step is followed by a rescale or a restart.
     is_shaken: bool,
-    emitted: Vec<Out>,
+    /// All that it has emitted, and how many of those blocks have been taken.
+    emitted: Vec<RecordBatch>,
+    taken: usize,
     dead_letters: Vec<String>,
-    record: PhantomData<In>,
+    record: PhantomData<fn(In) -> Out>,
 }
 
 impl<In: Record, Out: Record> Harness<In, Out> {
@@ -103,18 +105,20 @@ impl<In: Record, Out: Record> Harness<In, Out> {
             steps: 0,
             is_shaken: false,
             emitted,
+            taken: 0,
             dead_letters,
             record,
         }
     }
 
-    /// Hands the bolt these records.
+    /// Hands the bolt these records, which a bolt with no state gets as one block.
     pub fn send(&mut self, records: impl IntoIterator<Item = In>) {
         let block = block_of_records(Vec::from_iter(records));
-        for row in (0..block.num_rows()).map(|row| block.slice(row, 1)) {
-            let group = self.key.as_ref().map(|key| key_group(hash_key(Keys::of(&row, key).get(0)), GROUPS));
+        let rows = if self.key.is_some() || self.is_shaken { 1 } else { block.num_rows().max(1) };
+        for part in (0..block.num_rows()).step_by(rows).map(|first| block.slice(first, rows)) {
+            let group = self.key.as_ref().map(|key| key_group(hash_key(Keys::of(&part, key).get(0)), GROUPS));
             self.call(group.unwrap_or(self.steps) % self.executors.len(), |bolt, out| {
-                bolt.process(0, &row, out)
+                bolt.process(0, &part, out)
             });
             self.step();
         }
@@ -136,6 +140,7 @@ impl<In: Record, Out: Record> Harness<In, Out> {
 
     /// Ends the input, which fires every timer.
     pub fn finish(&mut self) {
+        self.watermark = i64::MAX;
         self.call_all(|bolt, out| bolt.finish(Ending::InputEnded, out));
     }
 
@@ -167,7 +172,8 @@ impl<In: Record, Out: Record> Harness<In, Out> {
 
     /// What it has emitted since the last call.
     pub fn take(&mut self) -> Vec<Out> {
-        std::mem::take(&mut self.emitted)
+        let first = std::mem::replace(&mut self.taken, self.emitted.len());
+        records_of(&self.emitted[first..])
     }
 
     /// The reasons of the dead letters so far.
@@ -176,7 +182,7 @@ impl<In: Record, Out: Record> Harness<In, Out> {
     }
 
     /// Runs `script` twice, to the end of the input: undisturbed, and with a rescale or a restart from a checkpoint
-    /// after every record. Returns what was emitted and not taken, or an error if the two runs differ.
+    /// after every record. Returns what was emitted and not taken, or an error if the two runs differ in any result.
     pub fn check(self, script: impl Fn(&mut Self)) -> Result<Vec<Out>>
     where
         Out: Debug,
@@ -187,8 +193,9 @@ impl<In: Record, Out: Record> Harness<In, Out> {
             script(&mut harness);
             harness.finish();
             let letters = harness.dead_letters.iter().map(|reason| format!("a dead letter ({reason})"));
-            let mut lines =
-                Vec::from_iter(harness.emitted.iter().map(|record| format!("{record:?}")).chain(letters));
+            let mut lines = Vec::from_iter(
+                records_of::<Out>(&harness.emitted).iter().map(|record| format!("{record:?}")).chain(letters),
+            );
             lines.sort();
             (harness.take(), lines, harness)
         };
@@ -200,7 +207,7 @@ impl<In: Record, Out: Record> Harness<In, Out> {
         let [calm, shaken] =
             [&calm, &shaken].map(|lines| lines.get(at).map_or("nothing more", String::as_str));
         Err(Error::new(format!(
-            "undisturbed it gave {calm}, and through rescales and restarts {shaken}; keep all that its results depend on in its `State`"
+            "undisturbed it gave {calm}, and through rescales and restarts {shaken}; keep all that its results depend on in its `State`, and let none depend on where blocks are cut"
         )))
     }
 
@@ -237,10 +244,16 @@ impl<In: Record, Out: Record> Harness<In, Out> {
                 .dead_letters
                 .extend(block.column(REASON).as_string_view().iter().flatten().map(str::to_owned));
         }
-        let rows = succeed(Reading::whole().rows(block));
-        self.emitted
-            .extend((0..block.num_rows()).map(|row| succeed(rows.get(row).map_err(Error::into_failure))));
+        self.emitted.push(block.clone());
     }
+}
+
+fn records_of<R: Record>(blocks: &[RecordBatch]) -> Vec<R> {
+    let records = |block: &RecordBatch| {
+        let rows = succeed(Reading::<R>::whole().rows(block));
+        (0..block.num_rows()).map(move |row| succeed(rows.get(row).map_err(Error::into_failure)))
+    };
+    blocks.iter().flat_map(records).collect()
 }
 
 type Called = std::result::Result<(), Failure>;

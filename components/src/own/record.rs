@@ -12,6 +12,7 @@ use arrow::datatypes::{DataType, Field, Float64Type, Int32Type, Int64Type, Times
 use crate::types::{TIMESTAMP, list_of};
 
 /// A struct whose fields are those of a stream. [`record!`](crate::record) declares one, and `()` has no fields.
+/// Its hidden methods may change, so it is not to be implemented by hand.
 pub trait Record: Sized + Send + 'static {
     #[doc(hidden)]
     fn fields() -> Vec<(&'static str, DataType)>;
@@ -67,7 +68,7 @@ macro_rules! record {
                     $field: columns
                         .next()
                         .and_then(|column| <$type as $crate::own::Value>::read(column, row))
-                        .ok_or(stringify!($field))?
+                        .ok_or(stringify!($field).trim_start_matches("r#"))?
                 ),+})
             }
 
@@ -94,7 +95,8 @@ macro_rules! record {
 /// | `SystemTime` | `timestamp` | `date` |
 /// | `Vec<T>` | `[type]` | |
 ///
-/// Only an `Option` takes a null. In any other field, a null makes the record a dead letter.
+/// Only an `Option` takes a null. In any other field, a null makes the record a dead letter. The trait is not to be
+/// implemented for other types.
 pub trait Value: Sized {
     #[doc(hidden)]
     fn data_type() -> DataType;

@@ -82,6 +82,31 @@ class Program(BatchingBolt):
 
 #[test]
 #[ignore = "needs pystorm: run cargo xtask test"]
+fn a_crash_among_the_acks_of_a_batch_counts_nothing_twice_whatever_its_anchors() {
+    for anchors in ["[]", "[tick]", "self.held"] {
+        let source = format!(
+            "
+class Program(Bolt):
+    auto_ack = False
+    held = []
+    def process(self, tup): self.held.append(tup)
+    def process_tick(self, tick):
+        if self.held:
+            self.emit([len(self.held)], anchors={anchors})
+        while self.held:
+            self.ack(self.held.pop())
+            if self.held and once('struck'):
+                os._exit(1)"
+        );
+        let keys = "fields: {count: int64}, parallelism: 1, config: {topology.tick.tuple.freq.secs: 0.1}";
+        let scratch = numbers_through(&source, keys, RECORDS);
+        scratch.run_with_python(&RUN).succeeds().says("it is restarted");
+        assert_eq!(integers(&scratch.rows("out.jsonl"), "count").iter().sum::<i64>(), RECORDS, "{anchors}");
+    }
+}
+
+#[test]
+#[ignore = "needs pystorm: run cargo xtask test"]
 fn a_record_that_is_never_acked_times_out() {
     let source = "
 class Program(Bolt):
@@ -91,7 +116,11 @@ class Program(Bolt):
         if tup.values.n != 7 or not once('forgot'):
             self.ack(tup)";
     let scratch = numbers_through(source, "fields: {n: int64}, timeout: 8s", RECORDS);
-    scratch.run_with_python(&RUN).succeeds().says("has not acked or failed a record within the `timeout`");
+    scratch
+        .run_with_python(&RUN)
+        .succeeds()
+        .says("has not acked or failed a record within the `timeout`")
+        .says("needs a `tick`");
     let mut numbers = integers(&scratch.rows("out.jsonl"), "n");
     numbers.sort_unstable();
     assert_eq!(numbers, Vec::from_iter(0..RECORDS));

@@ -1,10 +1,23 @@
 //! The `config` key: what a child is given as Storm's configuration.
 
+use std::time::Duration;
+
 use orientstream_spec::manifest::{Node, Problems, Setting, Value as Yaml, mismatch};
 use serde_json::{Map, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct Config(pub Map<String, Value>);
+
+pub(super) const TICK: &str = "topology.tick.tuple.freq.secs";
+
+impl Config {
+    /// The interval of ticks, as Storm is told it.
+    pub fn tick(&self) -> Option<Duration> {
+        let value = self.0.get(TICK)?;
+        let seconds = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+        (0.001..=f64::from(i32::MAX)).contains(&seconds).then(|| Duration::from_secs_f64(seconds))
+    }
+}
 
 impl Setting for Config {
     fn expects() -> String {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use orientstream_runtime::Context;
 use serde_json::{Value, json};
 
+use super::config::TICK;
 use super::{Config, Message, Streams, receive, send};
 use crate::bolts::program::{Child, Trouble};
 
@@ -58,7 +59,7 @@ impl Handshake {
         for (name, value) in [
             ("topology.name", json!(topology)),
             ("topology.message.timeout.secs", json!(seconds(timeout))),
-            ("topology.tick.tuple.freq.secs", json!(tick.map(seconds))),
+            (TICK, json!(tick.map(seconds))),
         ] {
             if self.conf.get(name).is_none() {
                 self.conf[name] = value;

@@ -25,6 +25,8 @@ const GUARD: &str = r#"trap '' HUP INT TERM; read -r _; command -p rm -rf -- "$1
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
 /// For a child to end by itself, once its input or its output is closed.
 const GRACE: Duration = Duration::from_secs(2);
+/// Loading a program says nothing of how long a record takes, and several may be loading on one core.
+const LEAST_TIME_TO_START: Duration = Duration::from_secs(30);
 /// Its CPU time moves in steps of 10 ms, so reading it after every small block would be wasted.
 const METER_PERIOD: Duration = Duration::from_millis(50);
 
@@ -108,7 +110,7 @@ impl Child {
             stderr: Stderr::show(stderr, Context { keeping: None, ..context.clone() })?,
             meter: ChildMeter::new(process.id()),
             counted: (0.0, Instant::now()),
-            timeout: program.timeout,
+            timeout: program.timeout.max(LEAST_TIME_TO_START),
             abort: context.abort.clone(),
             process,
             group,
@@ -150,8 +152,13 @@ impl Child {
         }
     }
 
-    /// Leaves its CPU time so far out of its executor's.
-    pub(super) fn skip_cpu(&mut self) {
+    /// From now on `program`'s own timeout holds, and its CPU time counts as its executor's.
+    pub(super) fn note_ready(&mut self, program: &Program) {
+        self.timeout = program.timeout;
+        self.skip_cpu();
+    }
+
+    fn skip_cpu(&mut self) {
         self.counted = (self.meter.read(), Instant::now());
     }
 

@@ -43,7 +43,7 @@ impl Launcher {
                     Ok(()) => {
                         self.has_started.store(true, Relaxed);
                         wait.over();
-                        child.skip_cpu();
+                        child.note_ready(&self.program);
                         return Ok(child);
                     }
                     Err(trouble) => {

@@ -38,7 +38,7 @@ settings! {
         /// Whether it keeps nothing in memory between calls, so that it can be tuned. Left out, that is assumed
         /// only with a shuffle grouping.
         stateless: Option<bool>,
-        /// How long starting or one call may take before the process is restarted.
+        /// How long one call may take before the process is restarted. To start it has at least 30s.
         timeout: Period = "30s",
         /// How often a record that ended the process is replayed by itself before it is a dead letter.
         retries: Count = "3",

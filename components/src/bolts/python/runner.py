@@ -5,10 +5,15 @@ Its arguments are the function's file and name. `frames.rs` describes what passe
 
 from __future__ import annotations
 
+import sys
+
+# The working directory comes first, where a user's `numbers.py` would be taken for Python's own.
+if sys.path[0] == "":
+    sys.path.pop(0)
+
 import importlib.util
 import os
 import struct
-import sys
 import traceback
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
@@ -17,6 +22,7 @@ from typing import BinaryIO
 
 try:
     import pyarrow as pa
+    import pyarrow.compute  # a cast would load it later, with the user's folder on the path
 except ImportError as missing:
     sys.exit(f"{missing}; install it with `{sys.executable} -m pip install pyarrow`")
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::Setup;
 use super::records::Record;
-use super::session::{Accounts, Session};
+use super::session::{Accounts, Session, UNANSWERED};
 use crate::bolts::multilang::Lineage;
 use crate::bolts::program::{Child, Replay, Trouble};
 
@@ -78,7 +78,11 @@ impl Executor {
             self.child = Some(child);
             return Ok(());
         };
-        let cause = child.bury(trouble)?.cause;
+        let is_holding = matches!(trouble, Trouble::Late(UNANSWERED));
+        let mut cause = child.bury(trouble)?.cause;
+        if is_holding {
+            cause.push_str(" (one that acks on ticks needs a `tick` that is several times shorter)");
+        }
         let loss = if self.setup.keeps_state { ", without the state that it had in memory" } else { "" };
         self.setup.launcher.context.warn(&format!(
             "the program {cause}; it is restarted{loss}, and its unfinished records are replayed"

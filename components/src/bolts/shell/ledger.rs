@@ -11,8 +11,10 @@ pub struct Ledger<R, T> {
     /// The records that are neither acked nor failed, each with its lot.
     unanswered: HashMap<u64, (u64, R)>,
     lots: HashMap<u64, Lot<R, T>>,
-    /// Tuples with no anchor. They go with the record that is answered next.
+    /// Tuples that are anchored to no record. They go with the run of acks that follows them.
     unanchored: Vec<T>,
+    /// The lot of that run, while it may grow: a batch is emitted first, and then acked record by record.
+    run: Option<u64>,
     released: Vec<(Option<R>, T)>,
     failed: Vec<R>,
 }
@@ -27,7 +29,7 @@ struct Lot<R, T> {
 impl<R: Clone, T> Ledger<R, T> {
     pub fn new() -> Self {
         let (unanswered, lots, unanchored, released, failed) = Default::default();
-        Self { last_id: 0, unanswered, lots, unanchored, released, failed }
+        Self { last_id: 0, unanswered, lots, unanchored, run: None, released, failed }
     }
 
     /// Returns the id to send it with.
@@ -48,6 +50,7 @@ impl<R: Clone, T> Ledger<R, T> {
     }
 
     pub fn emit(&mut self, tuple: T, anchors: &[Option<u64>]) {
+        self.end_run();
         let mut joint = None;
         for id in anchors.iter().flatten() {
             let Some((lot, record)) = self.unanswered.get(id).cloned() else { continue };
@@ -55,8 +58,8 @@ impl<R: Clone, T> Ledger<R, T> {
         }
         match joint.and_then(|(lot, first)| Some((self.lots.get_mut(&lot)?, first))) {
             Some((lot, first)) => lot.tuples.push((first, tuple)),
-            None if anchors.is_empty() => self.unanchored.push(tuple),
-            // Its anchors are ticks, or records that will not come again.
+            None if anchors.iter().all(Option::is_none) => self.unanchored.push(tuple),
+            // Its anchors are records that will not come again.
             None => self.released.push((None, tuple)),
         }
     }
@@ -80,21 +83,44 @@ impl<R: Clone, T> Ledger<R, T> {
 
     /// Takes an ack or a fail, and says whether `id` was waiting for one.
     pub fn answer(&mut self, id: u64, is_ack: bool) -> bool {
-        let Some((key, record)) = self.unanswered.remove(&id) else { return false };
+        let Some((mut key, record)) = self.unanswered.remove(&id) else { return false };
+        match self.run {
+            Some(run) if is_ack => key = self.merge(key, run),
+            _ => self.end_run(),
+        }
         let lot = self.lots.get_mut(&key).expect("an unanswered record has a lot");
+        let starts_run = is_ack && !self.unanchored.is_empty();
         lot.tuples.extend(self.unanchored.drain(..).map(|tuple| (record.clone(), tuple)));
         lot.has_failed |= !is_ack;
+        // A run holds its lot open as one more record would.
+        lot.unanswered += usize::from(starts_run);
+        self.run = (starts_run || self.run.is_some()).then_some(key);
+        self.count_answer(key);
+        if !self.awaits_answers() {
+            self.end_run();
+        }
+        true
+    }
+
+    fn end_run(&mut self) {
+        if let Some(key) = self.run.take() {
+            self.count_answer(key);
+        }
+    }
+
+    fn count_answer(&mut self, key: u64) {
+        let lot = self.lots.get_mut(&key).expect("a lot lasts until its last answer");
         lot.unanswered -= 1;
         match (lot.unanswered == 0).then(|| self.lots.remove(&key)).flatten() {
             Some(lot) if lot.has_failed => self.failed.extend(lot.records.into_iter().map(|(_, it)| it)),
             Some(lot) => self.released.extend(lot.tuples.into_iter().map(|(of, tuple)| (Some(of), tuple))),
             None => {}
         }
-        true
     }
 
     /// The child has finished a tick or all that it was sent, so its unanchored tuples came from no one record.
     pub fn release_unanchored(&mut self) {
+        self.end_run();
         self.released.extend(self.unanchored.drain(..).map(|tuple| (None, tuple)));
     }
 
@@ -103,6 +129,7 @@ impl<R: Clone, T> Ledger<R, T> {
         if !self.awaits_answers() {
             self.release_unanchored();
         }
+        self.run = None;
         self.unanchored.clear();
         self.unanswered.clear();
         self.failed.extend(self.lots.drain().flat_map(|(_, lot)| lot.records).map(|(_, record)| record));
@@ -165,9 +192,23 @@ mod tests {
             ledger.answer(id, is_ack);
         }
         ledger.emit("of a tick", &[None]);
+        ledger.release_unanchored();
         ledger.emit("cut short", &[]);
         ledger.abandon();
         assert_eq!(ledger.take_released(), [(Some('b'), "kept"), (None, "of a tick")]);
         assert_eq!(failed(&mut ledger), "ac");
+    }
+
+    #[test]
+    fn a_batch_that_is_not_anchored_to_its_records_counts_only_once_all_are_acked() {
+        for anchors in [&[][..], &[None]] {
+            for (acked, released, replayed) in [(2, vec![], "abc"), (3, vec![(Some('a'), "of all")], "")] {
+                let mut ledger = ledger();
+                ledger.emit("of all", anchors);
+                (1..=acked).for_each(|id| assert!(ledger.answer(id, true)));
+                ledger.abandon();
+                assert_eq!((ledger.take_released(), failed(&mut ledger)), (released, replayed.into()));
+            }
+        }
     }
 }

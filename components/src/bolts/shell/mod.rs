@@ -44,7 +44,7 @@ settings! {
         /// Whether it keeps nothing in memory between records, so that it can be tuned. Left out, that is
         /// assumed only with a shuffle grouping.
         stateless: Option<bool>,
-        /// How long it may take to start, or to ack or fail another record, before it is restarted.
+        /// How long it may take to ack or fail another record before it is restarted. To start it has at least 30s.
         timeout: Period = "30s",
         /// How often a record that failed or ended the program is replayed by itself before it is a dead letter.
         retries: Count = "3",
@@ -81,10 +81,11 @@ impl ComponentType for ShellBolt {
         let keeps_state = keeps_state(site, routes.first()?, self.stateless);
         let scaling = if keeps_state { Scaling::AsStarted } else { SCALING };
 
-        let (id, tick) = (&site.component.id.value, site.component.common.tick.as_ref().map(|it| it.value.0));
+        let (id, config) = (&site.component.id.value, self.config.unwrap_or_default());
+        let tick = site.component.common.tick.as_ref().map(|it| it.value.0).or(config.tick());
         let sources: Vec<Source> = inputs.iter().map(|(name, input)| source(&name.value, input)).collect();
         let executors = site.bounds(scaling, &routes).max;
-        let handshake = Handshake::new(id, executors, &sources, &streams, self.config.unwrap_or_default());
+        let handshake = Handshake::new(id, executors, &sources, &streams, config);
         let each_stream = inputs.iter().enumerate().flat_map(|(index, (_, Inputs { streams, shape }))| {
             vec![Input::new(&sources[index], handshake.task_of_source(index), shape.clone()); streams.len()]
         });

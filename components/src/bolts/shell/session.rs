@@ -15,6 +15,9 @@ const HEARTBEAT: &[u8] = br#"{"id":"-1","comp":"__system","stream":"__heartbeat"
 /// The most that a child may emit between two answers, since all of it is held.
 const MOST_UNANSWERED_BYTES: usize = 256 << 20;
 
+/// What a child has not done in time, though it answers heartbeats.
+pub const UNANSWERED: &str = "acked or failed a record";
+
 pub type Accounts = Ledger<Record, Tuple>;
 
 pub struct Session<'a> {
@@ -82,7 +85,7 @@ impl<'a> Session<'a> {
                 self.listen(next_round.min(self.deadline))?;
             }
             if Instant::now() >= self.deadline {
-                return Err(Trouble::Late("acked or failed a record"));
+                return Err(Trouble::Late(UNANSWERED));
             }
             self.round(Vec::new())?;
         }

@@ -8,7 +8,7 @@ use orientstream_runtime::{
     Bolt, Changes, Ending, Entry, Failure, GroupState, Keys, Output, hash_key, key_group,
 };
 
-use super::group::{CLOCK, EVENT_TIME, Group};
+use super::group::{CLOCK, EVENT_TIME, Group, Slot};
 use super::{KeyedBolt, State};
 use crate::own::Error;
 use crate::own::bolt::{Results, Shared};
@@ -16,6 +16,8 @@ use crate::own::fields::Rows;
 use crate::shape::{Shape, block_of_fields};
 
 const TIMERS_PER_BLOCK: usize = 8192;
+/// By this every timer is due.
+const END: [i64; 2] = [i64::MAX; 2];
 
 pub struct Keying<B: KeyedBolt> {
     pub shared: Shared<B, B::In>,
@@ -50,8 +52,13 @@ impl<B: KeyedBolt> Executor<B> {
         due.sort_unstable();
         let mut seen = hashbrown::HashSet::new();
         let due = Vec::from_iter(due.iter().filter(|(.., key)| seen.insert(key)));
-        let Keying { shared: Shared { maker, input, dead_letters, .. }, key: columns, clock, .. } =
-            &*self.keying;
+        let Keying {
+            shared: Shared { maker, input, dead_letters, .. },
+            key: columns,
+            clock,
+            has_event_time,
+            ..
+        } = &*self.keying;
         for due in due.chunks(TIMERS_PER_BLOCK) {
             let shape = Shape::new(columns.iter().map(|column| input.field(*column)));
             let values = Keys::decode(
@@ -68,7 +75,14 @@ impl<B: KeyedBolt> Executor<B> {
                         .iter_mut()
                         .zip(until)
                         .for_each(|(timer, until)| _ = timer.take_if(|time| *time <= until));
-                    results.add(row, |out| bolt.timer(keys.get(row)?, &mut State { slot, now }, out))
+                    results.add(row, |out| {
+                        bolt.timer(
+                            keys.get(row)?,
+                            &mut State { slot, now, input_has_ended: until == END },
+                            out,
+                        )?;
+                        check_timers(slot, *has_event_time)
+                    })
                 })?;
             }
             dead_letters.report(&shape, &block_of_fields(values, due.len()), &results.emit(out), out)?;
@@ -100,11 +114,22 @@ impl<B: KeyedBolt> Executor<B> {
     }
 }
 
+fn check_timers<T>(slot: &Slot<T>, has_event_time: bool) -> Result<(), Error> {
+    match slot.timers[EVENT_TIME].is_some() && !has_event_time {
+        true => Err(Error::outage("it sets a timer in event time, and its input has no `event_time`")),
+        false => Ok(()),
+    }
+}
+
 impl<B: KeyedBolt> Bolt for Executor<B> {
     fn process(&mut self, _: usize, block: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
         let Keying { shared, key, groups, tracks, has_event_time, clock } = &*self.keying;
         let (bolt, rows, keys) =
             (shared.maker.fill(&mut self.bolt)?, shared.reading.rows(block)?, Keys::of(block, key));
+        // State must not gather under a key that `timer` could not be given.
+        let columns = || key.iter().map(|column| block.column(*column));
+        let may_have_nulls = columns().any(|it| it.null_count() > 0 || it.data_type().is_nested());
+        let doubtful_keys = may_have_nulls.then(|| Rows::<B::Key>::of(columns())).transpose()?;
         let (mut results, now) = (Results::default(), [clock(), out.event_time()]);
         for row in 0..block.num_rows() {
             let key = keys.get(row);
@@ -112,13 +137,11 @@ impl<B: KeyedBolt> Bolt for Executor<B> {
                 self.groups[key_group(hash_key(key), *groups)].get_or_insert_with(|| Group::new(*tracks));
             group.change(key, |slot| {
                 results.add(row, |out| {
-                    bolt.process(rows.get(row)?, &mut State { slot, now }, out)?;
-                    match slot.timers[EVENT_TIME].is_some() && !has_event_time {
-                        true => Err(Error::outage(
-                            "it sets a timer in event time, and its input has no `event_time`",
-                        )),
-                        false => Ok(()),
+                    if let Some(keys) = &doubtful_keys {
+                        keys.get(row)?;
                     }
+                    bolt.process(rows.get(row)?, &mut State { slot, now, input_has_ended: false }, out)?;
+                    check_timers(slot, *has_event_time)
                 })
             })?;
         }
@@ -137,7 +160,7 @@ impl<B: KeyedBolt> Bolt for Executor<B> {
 
     fn finish(&mut self, ending: Ending, out: &mut Output) -> Result<(), Failure> {
         if ending == Ending::InputEnded {
-            self.fire([i64::MAX; 2], out)?;
+            self.fire(END, out)?;
         }
         Ok(())
     }

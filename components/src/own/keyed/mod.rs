@@ -25,7 +25,8 @@ use crate::time::wall_clock;
 /// Keeps a value and timers for each key. They are checkpointed, and move with the key when the bolt is rescaled.
 /// Nothing else does, which is why its methods take `&self`.
 pub trait KeyedBolt: Sized + Send + 'static {
-    /// The fields of its input that it is grouped by. With `()` all records have one key.
+    /// The fields of its input that it is grouped by. With `()` all records have one key. A null in a field that is
+    /// no `Option` makes the record a dead letter.
     type Key: Record;
     /// The fields that it reads. Its input may have more.
     type In: Record;
@@ -41,7 +42,8 @@ pub trait KeyedBolt: Sized + Send + 'static {
     /// and what it has done to `state` stays.
     fn process(&self, record: Self::In, state: &mut State<Self::State>, out: &mut Vec<Self::Out>) -> Result;
 
-    /// One of the key's timers is due. When the input ends, it is called once for each key that has any.
+    /// One of the key's timers is due. When the input ends, it is called once for each key that has any: see
+    /// [`State::input_has_ended`].
     fn timer(&self, _key: Self::Key, _state: &mut State<Self::State>, _out: &mut Vec<Self::Out>) -> Result {
         Ok(())
     }

@@ -11,12 +11,18 @@ pub struct State<'a, T> {
     pub(super) slot: &'a mut Slot<T>,
     /// By the clock, and in event time.
     pub(super) now: [i64; 2],
+    pub(super) input_has_ended: bool,
 }
 
 impl<T> State<'_, T> {
     /// The value, if one has been set.
     pub fn get(&self) -> Option<&T> {
         self.slot.value.as_ref()
+    }
+
+    /// The value to change, if one has been set.
+    pub fn get_mut(&mut self) -> Option<&mut T> {
+        self.slot.value.as_mut()
     }
 
     /// The value, which starts as its default.
@@ -51,6 +57,16 @@ impl<T> State<'_, T> {
     /// Removes both of the key's timers.
     pub fn cancel_timers(&mut self) {
         self.slot.timers = [None; 2];
+    }
+
+    /// The time on the clock of [`wake_after`](Self::wake_after), which a [`Harness`](crate::own::Harness) controls.
+    pub fn now(&self) -> SystemTime {
+        from_micros(self.now[CLOCK])
+    }
+
+    /// Whether this is the key's last call of `timer`. A timer that is set now is not waited for.
+    pub fn input_has_ended(&self) -> bool {
+        self.input_has_ended
     }
 
     /// How far event time has got, once it has begun. A record of an earlier time is late.

@@ -1,6 +1,8 @@
 //! `serve` and `sidecar`, which stay up until they are told to stop.
 
+use std::fs::DirBuilder;
 use std::io::IsTerminal;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -55,15 +57,27 @@ pub fn serve(arguments: &ServeArguments, json: bool) -> Result<(), Exit> {
     if folder.to_string_lossy().contains("://") {
         return Err(Exit::Usage("a server's `--state-dir` is a folder, not a URL".into()));
     }
-    std::fs::create_dir_all(folder)
+    // Checkpoints and dead letters hold records.
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
         .map_err(|error| Exit::Usage(format!("cannot make the folder {}: {error}", folder.display())))?;
     let state_dir = resolved(folder)?;
-    let location = arguments.store.as_deref().map(StoreLocation::parse).transpose()?;
+    let location = given(arguments.store.as_deref()).map(StoreLocation::parse).transpose()?;
     let location = location.unwrap_or_else(|| StoreLocation::File(state_dir.join(DATABASE)));
     let store = location.open().map_err(Exit::Usage)?;
     let confinement = confinement(arguments, &state_dir, location.file())?;
+    if arguments.allow_dir.is_empty() && confinement.folders.iter().any(|it| it.parent().is_none()) {
+        log.write(
+            None,
+            "warning",
+            "it was started in /, so manifests may use every folder; give `--allow-dir`",
+        );
+    }
     raise_open_file_limit();
-    let (has_sidecar, webhook) = (!arguments.no_sidecar, arguments.webhook.clone());
+    let (has_sidecar, webhook) =
+        (!arguments.no_sidecar, given(arguments.webhook.as_deref()).map(str::to_owned));
     let settings = Settings { listening, state_dir, store, confinement, has_sidecar, webhook, log };
     let server = Server::start(settings).map_err(Exit::Usage)?;
     log.write(None, "listening", &format!("the console is at {}", server.url));
@@ -84,6 +98,11 @@ pub fn sidecar(arguments: &SidecarArguments, json: bool) -> Result<(), Exit> {
     let name = arguments.name.clone().unwrap_or_else(|| format!("process {}", std::process::id()));
     raise_open_file_limit();
     Err(attend_all(&arguments.server.client()?, &name, log(json)).into())
+}
+
+/// A service's template often sets a variable to nothing.
+fn given(value: Option<&str>) -> Option<&str> {
+    value.map(str::trim).filter(|it| !it.is_empty())
 }
 
 /// Whatever collects a log wants its fields.

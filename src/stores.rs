@@ -54,6 +54,12 @@ impl StoreLocation {
                     "a store cannot be a `{scheme}` URL; give a state folder, sqlite://FILE or postgres://…"
                 )));
             }
+            // As a folder's name, a mistyped URL would put its password on the disk and in messages.
+            None if is_meant_for_postgres(url) => {
+                return Err(Exit::Usage(
+                    "write the store's URL as postgres://USER:PASSWORD@HOST:PORT/DATABASE".into(),
+                ));
+            }
             None => Path::new(url.strip_prefix("sqlite:").unwrap_or(url)),
         };
         let is_file = path.is_file() || url.starts_with("sqlite:");
@@ -78,6 +84,13 @@ impl StoreLocation {
             Self::Postgres(url) => Store::connect(url, POSTGRES),
         }
     }
+}
+
+fn is_meant_for_postgres(text: &str) -> bool {
+    let has_login = text.split_once('@').is_some_and(|(login, _)| login.contains(':'));
+    let has_keys = ["host=", "password=", "dbname="].iter().any(|key| text.contains(key));
+    let has_scheme = ["postgres:", "postgresql:"].iter().any(|scheme| text.starts_with(scheme));
+    (has_login || has_keys || has_scheme) && !text.starts_with("sqlite:") && !Path::new(text).exists()
 }
 
 /// Without a file, a store in memory.

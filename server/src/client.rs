@@ -1,5 +1,6 @@
 //! The API's client, for the command line and for a sidecar.
 
+use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
@@ -30,7 +31,12 @@ pub struct Client {
 impl Client {
     /// `authority` is a PEM file of the certificates to trust, in place of the system's.
     pub fn new(url: &str, token: Option<String>, authority: Option<&Path>) -> Result<Self, String> {
-        let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
+        // As for `--listen`. A resolver would read the number as an address, and the token would go there.
+        let url = match url.trim_start_matches(':').parse::<u16>() {
+            Ok(port) => format!("http://127.0.0.1:{port}"),
+            Err(_) if url.contains("://") => url.to_owned(),
+            Err(_) => format!("http://{url}"),
+        };
         let parsed = url.parse::<Uri>().ok().filter(|it| {
             matches!(it.scheme_str(), Some("http" | "https"))
                 && it.query().is_none()
@@ -85,8 +91,9 @@ impl Client {
             }?;
             Ok((reply.status(), reply.body_mut().with_config().limit(LARGEST_REPLY_BYTES).read_to_vec()?))
         };
-        let (status, reply) = exchange()
-            .map_err(|error: ureq::Error| Refusal::unavailable(format!("no answer from {url}: {error}")))?;
+        let (status, reply) = exchange().map_err(|error: ureq::Error| {
+            Refusal::unavailable(format!("no answer from {url}: {error}{}", advice(url, &error)))
+        })?;
         let strange = |_| {
             Refusal::unavailable(format!("{url} answered {status}, and not as an OrientStream server does"))
         };
@@ -94,6 +101,19 @@ impl Client {
             true => serde_json::from_slice(&reply).map_err(strange),
             false => Err(serde_json::from_slice(&reply).unwrap_or_else(strange)),
         }
+    }
+}
+
+fn advice(url: &str, error: &ureq::Error) -> &'static str {
+    match error {
+        ureq::Error::Io(cause) if cause.kind() == ErrorKind::ConnectionRefused => {
+            "; start `orientstream serve`, or give `--server`"
+        }
+        ureq::Error::Io(_) | ureq::Error::Protocol(_) if url.starts_with("http://") => {
+            "; if it serves TLS, write https://"
+        }
+        _ if error.to_string().contains("certificate") => "; `--ca FILE` trusts a private certificate",
+        _ => "",
     }
 }
 

@@ -11,6 +11,7 @@ mod files;
 mod guest;
 mod hosted;
 mod log;
+mod outputs;
 mod server;
 mod services;
 mod settings;

@@ -110,6 +110,7 @@ impl Server {
         let planning =
             Planning { definition: &submission.definition, confinement: &home.confinement, overwrite: false };
         if let Ok(Ok(loaded)) = planning.load(None) {
+            let _ = self.services.outputs.claim(&loaded.plan, &submission.definition.folder);
             hosted.describe_as(loaded.plan.describe(), loaded.secrets, loaded.taps);
         }
         hosted.enter(if submission.wish == Wish::Finished { Phase::Finished } else { Phase::Inactive }, None);

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use crate::changes::ChangeLog;
 use crate::log::Log;
+use crate::outputs::Outputs;
 use crate::webhook::Webhook;
 
 const MOST_WAITING_WRITES: usize = 4096;
@@ -25,6 +26,7 @@ pub struct Services {
     pub store: Store,
     pub commons: Commons,
     pub changes: ChangeLog,
+    pub outputs: Outputs,
     pub log: Log,
     pub has_sidecar: bool,
     webhook: Option<Webhook>,
@@ -43,9 +45,9 @@ impl Services {
     ) -> Arc<Self> {
         let ((writes, waiting), commons) =
             (sync_channel::<Write>(MOST_WAITING_WRITES), Commons::new(machine()));
-        let failures = Mutex::default();
+        let (outputs, failures) = Default::default();
         let services =
-            Arc::new(Self { store, commons, changes, log, has_sidecar, webhook, writes, failures });
+            Arc::new(Self { store, commons, changes, outputs, log, has_sidecar, webhook, writes, failures });
         let writer: Weak<Self> = Arc::downgrade(&services);
         std::thread::spawn(move || {
             let mut probed = Instant::now();

@@ -157,6 +157,9 @@ pub fn attend_all(client: &Client, holder: &str, log: Log) -> Refusal {
         if std::mem::replace(&mut said, news) != said {
             log.write(None, event, &said);
         }
+        if let Ok(Topologies { topologies, .. }) = &listed {
+            attempts.retain(|name, _| topologies.iter().any(|it| it.name == *name));
+        }
         for topology in
             listed.into_iter().flat_map(|it| it.topologies).filter(|it| it.state == Phase::Running)
         {

@@ -49,11 +49,17 @@ impl Server {
         let folder = home.folder_of(&name);
         let Loaded { plan, explanation, secrets, .. } = planning.load(Some(&folder)).map_err(unplanned)??;
         let refused = |failure| Refusal::of(&failure, &secrets);
+        self.services.outputs.check(&plan, &definition.folder).map_err(refused)?;
         let stored = StateStore::find(&StateLocation::Folder(folder)).map_err(refused)?;
         let fates = stored.as_ref().map(|stored| stored.preview(&plan)).transpose().map_err(refused)?;
         let before = earlier.as_ref().and_then(|earlier| earlier.submission());
+        // A `--tuning` that is forgotten would otherwise hand the topology to its sidecar unnoticed.
+        let other_mode = earlier.as_ref().and_then(|it| it.summary().mode).filter(|mode| *mode != plan.mode);
+        let retuned = other_mode.map(|it| format!("its tuning from `{}` to `{}`", word(it), word(plan.mode)));
+        let retuning =
+            |verb: &str| retuned.as_ref().map(|it| format!(". This {verb} {it}")).unwrap_or_default();
         let mut reply = Submitted {
-            message: format!("`{name}` is valid, and nothing was changed"),
+            message: format!("`{name}` is valid, and nothing was changed{}", retuning("would change")),
             replaces: earlier.is_some(),
             folder: definition.folder.clone(),
             difference: before.as_ref().map(|it| difference(&it.definition, &definition)).unwrap_or_default(),
@@ -68,9 +74,11 @@ impl Server {
         stored.map_or(Ok(()), |stored| stored.check(&plan, &resume)).map_err(refused)?;
         let dropping =
             drop_state.iter().map(|id| format!(", dropping the state of `{id}`")).collect::<String>();
-        let action = format!("{}{dropping}", if earlier.is_some() { "replace" } else { "submit" });
-        let (held_until, configuration, approved) =
-            before.map(|it| (it.held_until, it.configuration, it.approved)).unwrap_or_default();
+        let overwriting = if overwrite { ", overwriting its files" } else { "" };
+        let action =
+            format!("{}{dropping}{overwriting}", if earlier.is_some() { "replace" } else { "submit" });
+        let (held_until, approved) = before.map(|it| (it.held_until, it.approved)).unwrap_or_default();
+        let configuration = earlier.as_ref().and_then(|it| it.sizing_for(&plan.describe()));
         let submission = Submission {
             definition,
             wish: Wish::Active,
@@ -81,7 +89,7 @@ impl Server {
             approved,
         };
         let done = self.services.changes.record(caller, &name, action, || match earlier {
-            Some(earlier) => replace_with(home, &earlier, submission),
+            Some(earlier) => replace_with(home, &earlier, submission).map(|it| it + &retuning("changes")),
             None => self.add(home, &name, submission),
         })?;
         reply.message = done.message;
@@ -100,6 +108,7 @@ impl Server {
         remove_durably(&file)
             .map_err(|error| Refusal::unavailable(format!("cannot remove {}: {error}", file.display())))?;
         self.topologies.lock().remove(&hosted.name);
+        self.services.outputs.release(&hosted.name);
         hosted.dismiss_alarms();
         Ok(())
     }
@@ -118,11 +127,23 @@ impl Server {
 
     pub(crate) fn deactivate(&self, hosted: &Hosted, drain: bool) -> Result<String, Refusal> {
         self.home()?;
+        let (name, phase) = (&hosted.name, hosted.phase());
+        if drain && !matches!(phase, Phase::Running | Phase::Finished) {
+            return Err(Refusal::conflict(format!(
+                "`{name}` is {}, so it cannot be drained. Let it run first, or leave out `--drain`",
+                word(phase)
+            )));
+        }
         hosted.commit(|it| it.wish = Wish::Inactive)?;
         stop(hosted, drain)?;
         hosted.dismiss_alarms();
         hosted.enter(Phase::Inactive, None);
-        Ok(format!("`{}` is inactive; `activate` resumes it", hosted.name))
+        match hosted.cut_short_by().filter(|_| drain) {
+            Some(why) => Err(Refusal::conflict(format!(
+                "`{name}` is inactive and keeps its state, but it was not drained: {why}"
+            ))),
+            None => Ok(format!("`{name}` is inactive; `activate` resumes it")),
+        }
     }
 
     pub(crate) fn kill(&self, name: &str, Kill { drain, purge }: Kill) -> Result<String, Refusal> {

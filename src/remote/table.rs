@@ -2,6 +2,7 @@
 
 use console::measure_text_width;
 use orientstream_server::api::{Status, Summary, Topologies, word};
+use orientstream_spec::TuningMode;
 use orientstream_spec::units::{show_bytes, show_rate, show_seconds};
 
 const NONE: &str = "-";
@@ -29,7 +30,11 @@ pub fn topology(status: &Status) -> String {
     lines.extend(summary.failure.iter().cloned());
     if let Some((slo, mode)) = summary.slo.zip(summary.mode) {
         let held = summary.held_seconds.map(|left| format!(", held for another {}", show_seconds(left)));
-        let sidecar = summary.sidecar.as_ref().map(|name| format!(", by the sidecar `{name}`"));
+        let sidecar = summary
+            .sidecar
+            .as_ref()
+            .filter(|_| mode != TuningMode::Off)
+            .map(|name| format!(", by the sidecar `{name}`"));
         let [slo, held, sidecar] =
             [Some(show_seconds(slo.latency_seconds)), held, sidecar].map(Option::unwrap_or_default);
         lines.push(format!("SLO: p99 under {slo}. Tuning: {}{sidecar}{held}", word(mode)));

@@ -4,6 +4,7 @@ mod access;
 mod approvals;
 mod confinement;
 mod lifecycle;
+mod mistakes;
 mod monitoring;
 
 use std::time::Duration;

@@ -114,7 +114,9 @@ impl Hosted {
     }
 
     fn take_note(&self, key: &str, note: Note) -> Result<Value, Refusal> {
-        let (topology, is_guest) = (self.running()?.1, self.echo.is_some());
+        // It may be stopping, and what its sidecar has learned is still worth storing.
+        let (topology, is_guest) = (self.state.lock().description.clone(), self.echo.is_some());
+        let topology = topology.ok_or_else(|| self.not_running(self.phase()))?;
         let stored = |note| self.services.store.answer(&topology, note).map_err(Refusal::unavailable);
         match note {
             Note::TakeOrder => match self.hand_out_order(key) {

@@ -7,6 +7,7 @@ mod charts;
 mod lease;
 mod orders;
 mod runner;
+mod sizing;
 mod steering;
 mod views;
 mod watching;
@@ -55,6 +56,8 @@ struct State {
     since: i64,
     failure: Option<String>,
     runner: Option<Runner>,
+    /// What kept its last stop from finishing all that it had read.
+    cut_short_by: Option<String>,
     /// Of the latest plan.
     description: Option<Arc<Description>>,
     secrets: Secrets,

@@ -11,8 +11,9 @@ use orientstream_runtime::{
 use orientstream_spec::Tunable;
 use orientstream_spec::units::show_seconds;
 
-use super::Hosted;
 use super::alarms::FAILED;
+use super::sizing::fitted;
+use super::{Hosted, State};
 use crate::api::{Definition, Phase};
 use crate::submission::Wish;
 
@@ -65,6 +66,7 @@ impl Hosted {
         let (hosted, stop) = (self.clone(), Stop::default());
         self.state.lock().runner =
             Some(Runner { stop: stop.clone(), stop_as: Ending::Stopped, abort: Stop::default() });
+        self.state.lock().cut_short_by = None;
         self.enter(Phase::Starting, None);
         let thread = std::thread::Builder::new().name("topology".into());
         if let Err(error) = thread.spawn(move || hosted.end(hosted.keep_running(&confinement, &stop))) {
@@ -76,10 +78,15 @@ impl Hosted {
         self.state.lock().runner.is_some()
     }
 
-    /// Returns why it failed, if it has, once its first start is over or `patience` is.
+    pub fn cut_short_by(&self) -> Option<String> {
+        self.state.lock().cut_short_by.clone()
+    }
+
+    /// Returns why it failed, if it has, once it runs, or has given up, or `patience` is over.
     pub fn await_start(&self, patience: Duration) -> Option<String> {
         let mut state = self.state.lock();
-        self.changed.wait_while_for(&mut state, |state| state.phase == Phase::Starting, patience);
+        let is_trying = |state: &mut State| matches!(state.phase, Phase::Starting | Phase::Restarting);
+        self.changed.wait_while_for(&mut state, is_trying, patience);
         state.failure.clone().filter(|_| state.phase == Phase::Failed)
     }
 
@@ -125,10 +132,9 @@ impl Hosted {
             let outcome =
                 outcome.unwrap_or_else(|failure| Outcome { failure: Some(failure), ..Outcome::default() });
             if stop.is_requested() {
-                outcome
-                    .failure
-                    .filter(|_| has_started)
-                    .inspect(|it| _ = self.notice("warning", &it.to_string()));
+                let why =
+                    outcome.failure.filter(|_| has_started).map(|it| self.notice("warning", &it.to_string()));
+                self.state.lock().cut_short_by = why;
                 return Ok(Phase::Inactive);
             }
             let Some(failure) = outcome.failure else { return Ok(Phase::Finished) };
@@ -143,8 +149,10 @@ impl Hosted {
             self.state.lock().totals.restarts += 1;
             self.enter(Phase::Restarting, Some(failure.to_string()));
             let pause = show_seconds(wait.as_secs_f64());
-            self.notice("warning", &format!("{failure}; restarting from the last checkpoint in {pause}"));
+            let why =
+                self.notice("warning", &format!("{failure}; restarting from the last checkpoint in {pause}"));
             if !stop.sleep(wait) {
+                self.state.lock().cut_short_by = Some(why);
                 return Ok(Phase::Inactive);
             }
         }
@@ -163,6 +171,7 @@ impl Hosted {
         let can_reread = plan.operators.iter().all(|operator| !operator.traits.reads_once);
         taps.attach(&mut plan);
         self.describe_as(plan.describe(), secrets, taps);
+        self.services.outputs.claim(&plan, &submission.definition.folder)?;
         self.state.lock().runner.iter_mut().for_each(|runner| runner.abort = plan.hosting.abort.clone());
         if stop.is_requested() {
             return Ok(Outcome::default());
@@ -173,9 +182,9 @@ impl Hosted {
         let topology = Topology::resume(plan, warn, &mut store, &resume)
             .map_err(|it| store.lost_claim().unwrap_or(it))?;
         let mut handle = topology.handle();
-        // A manifest that no longer admits it has its own way.
         let _ = submission
             .configuration
+            .map(|last| fitted(&last, &handle.describe()))
             .filter(|it| *it != handle.configuration())
             .map(|it| handle.apply(&it, ""));
         let _ = self.commit(|it| (it.drop_state, it.overwrite) = (Vec::new(), false));
@@ -216,7 +225,8 @@ impl Hosted {
     }
 
     pub fn fail(&self, why: &str) {
-        self.clear(FAILED, "it has been started again");
+        // The new cause replaces any earlier one, and nobody is told that the trouble is over.
+        self.state.lock().alarms.remove(FAILED);
         self.raise(FAILED, &format!("it has failed: {why}"));
     }
 

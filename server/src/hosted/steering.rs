@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use orientstream_runtime::reach_fault;
 use orientstream_spec::manifest::suggest;
-use orientstream_spec::units::show_seconds;
+use orientstream_spec::units::{show_bytes, show_seconds};
 use orientstream_spec::{Configuration, Redeploy, Tunable};
 
 use super::Hosted;
@@ -47,7 +47,7 @@ impl Hosted {
     }
 
     pub fn rebalance(&self, wanted: &Rebalance, hold: Duration, who: &str) -> Result<String, Refusal> {
-        let (_last_word, (handle, _)) = (self.redeploying.lock(), self.running()?);
+        let (_last_word, (handle, topology)) = (self.redeploying.lock(), self.running()?);
         let (from, mut to) = (handle.configuration(), handle.configuration());
         for (id, executors) in &wanted.parallelism {
             *to.parallelism.get_mut(id).ok_or_else(|| {
@@ -57,6 +57,14 @@ impl Hosted {
         }
         to.threads = wanted.threads.unwrap_or(to.threads);
         to.queue_bytes = wanted.queue_bytes.unwrap_or(to.queue_bytes);
+        let (queues, memory) = (topology.operators.len() as u64, topology.limits.memory_bytes);
+        if wanted.queue_bytes.is_some_and(|each| each.saturating_mul(queues) > memory) {
+            let [each, memory] = [to.queue_bytes, memory].map(show_bytes);
+            return Err(Refusal::invalid(format!(
+                "{queues} queues of {each} do not fit in the {memory} that `{}` may use",
+                self.name
+            )));
+        }
         let until = unix_seconds() + hold.as_secs_f64().ceil() as i64;
         let done = match to == from {
             true => "it runs so already".to_owned(),

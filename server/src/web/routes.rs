@@ -139,7 +139,13 @@ fn answer(asked: &Asked, verb: &str, order: fn(i64) -> Order) -> Result<Done, Re
 /// Its topology need not be listed any more.
 fn kill(asked: &Asked, request: Kill) -> Result<Done, Refusal> {
     let (server, name) = (&asked.server, asked.name());
-    let (_turn, action) = (server.take_turn(name)?, if request.purge { "kill and purge" } else { "kill" });
+    let action = match (request.drain, request.purge) {
+        (false, false) => "kill",
+        (false, true) => "kill and purge",
+        (true, false) => "drain and kill",
+        (true, true) => "drain, kill and purge",
+    };
+    let _turn = server.take_turn(name)?;
     server.services.changes.record(&asked.caller, name, action.into(), || server.kill(name, request))
 }
 

@@ -109,7 +109,9 @@ def encode(table: pa.Table) -> pa.Buffer:
 
 def describe(error: Exception, path: Path, shown: set[str]) -> str:
     """One line for a dead letter. The traceback is printed once for each kind of error and place."""
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+    ]
     what = type(error).__name__ + (f" at {path.name}:{lines[-1]}" if lines else "")
     if lines and what not in shown:
         shown.add(what)

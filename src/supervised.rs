@@ -145,6 +145,7 @@ impl Run<'_> {
             "{failure}; restarting from the last checkpoint in {}",
             show_seconds(wait.as_secs_f64())
         ));
+        self.console.iter().for_each(|console| console.show_restart(failure.to_string()));
         if !self.stopper.sleep(wait) {
             return None;
         }

@@ -64,7 +64,12 @@ impl Guest {
     pub fn watch(&self, handle: Handle) {
         self.hosted.go_live(handle.clone());
         self.hosted.watch(handle);
-        self.hosted.enter(Phase::Restarting, None);
+        self.hosted.enter(Phase::Stopping, None);
         self.server.services.flush();
+    }
+
+    /// It has failed, and will start again.
+    pub fn show_restart(&self, failure: String) {
+        self.hosted.enter(Phase::Restarting, Some(failure));
     }
 }

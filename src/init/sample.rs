@@ -41,7 +41,10 @@ pub fn infer(
     let keys = |format: &str| Ok([format!("format: {format}")].into_iter().chain(encoding).collect());
     let first = lines.iter().map(|line| line.trim_ascii()).find(|line| !line.is_empty());
     let Some(first) = first.or((unreadable > 0).then_some(&[0])) else {
-        return Err(Exit::Usage("the sample has no record to infer fields from".into()));
+        return Err(Exit::Usage(format!(
+            "the {} has no record to infer fields from",
+            if is_topic { "topic" } else { "file" }
+        )));
     };
     if is_topic && (first[0] == 0 || unreadable > lines.len() as u64) {
         return Err(Exit::Usage(

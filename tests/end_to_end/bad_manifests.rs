@@ -112,3 +112,15 @@ fn what_comes_along_from_a_web_page_is_named() {
         scratch.run(&["validate", "m.yaml"]).exits_with(2).says(cause);
     }
 }
+
+#[test]
+fn a_login_that_is_written_in_one_line_is_not_quoted_back() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "m.yaml",
+        "version: 1\nname: t\nsinks: {out: {type: count, from: in}}\nspouts:\n  in: {type: kafka, brokers: 'a:1', \
+         topic: t, format: lines, sasl: 'me:hunter2', properties: 'ssl.key.password=hunter2'}",
+    );
+    let said = scratch.run(&["validate", "m.yaml"]).exits_with(2).says("`sasl` cannot be text").stderr;
+    assert!(said.contains("`properties` cannot be text") && !said.contains("hunter2"), "{said}");
+}

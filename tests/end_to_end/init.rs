@@ -22,7 +22,7 @@ fn starter(name: &str, sample: impl AsRef<[u8]>) -> (Value, Vec<Value>) {
 #[test]
 fn json_fields_are_inferred_and_the_starter_loses_nothing() {
     let records = [
-        json!({"id": 1, "price": 2, "at": "2026-01-31T08:00:00Z", "tags": [], "odd: ${name}": "007", "who": {"ok": true}}),
+        json!({"id": 1, "price": 2, "at": "2026-01-31T00:00:00Z", "tags": [], "odd: ${name}": "007", "who": {"ok": true}}),
         json!({"id": 2, "price": 2.5, "at": null, "tags": ["a"], "odd: ${name}": "8", "who": {"ok": false}}),
     ];
     let expected = json!({"id": "int64", "price": "float64", "at": "timestamp", "tags": ["string"], "odd: ${name}": "string", "who": {"ok": "bool"}});

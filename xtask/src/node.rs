@@ -1,11 +1,11 @@
 //! Node and Chromium, which lint the console and test it. Building takes neither.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
-use std::{env, fs};
 
-use crate::{Result, process, system};
+use crate::{Result, cargo, process, system};
 
 const LOCK_FILE: &str = "package-lock.json";
 
@@ -28,11 +28,7 @@ fn install(requirements: &[system::Requirement]) -> Result<PathBuf> {
     static INSTALLING: Mutex<()> = Mutex::new(());
     let _alone = INSTALLING.lock().unwrap_or_else(PoisonError::into_inner);
     system::ensure(requirements)?;
-    // Read at run time, because checkouts may share a target folder and so this binary.
-    let package =
-        PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()));
-    let root = package.ancestors().find(|folder| folder.join(LOCK_FILE).exists());
-    let root = root.ok_or_else(|| format!("there is no {LOCK_FILE} in or above {}", package.display()))?;
+    let root = &cargo::checkout();
     let (wanted, installed) = (fs::read(root.join(LOCK_FILE))?, root.join("node_modules/.installed-from"));
     if !fs::read(&installed).is_ok_and(|it| it == wanted) {
         eprintln!("Fetching the console's tools into {}.", root.join("node_modules").display());

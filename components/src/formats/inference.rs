@@ -80,6 +80,7 @@ fn first_that_reads(kinds: &[DataType], texts: &[&str], notation: &Notation) -> 
             DataType::Int64 => !is_code && !text.contains('.'),
             DataType::Float64 => !is_code && digits > 0 && (digits <= 15 || text.contains(['.', ','])),
             DataType::Boolean => ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(text)),
+            DataType::Date32 if text.contains(':') => false,
             _ => !is_number && digits > 0,
         };
         is_likely && Column::new(kind, 1).push_text(text, notation).is_ok()

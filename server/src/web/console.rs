@@ -10,9 +10,15 @@ macro_rules! embedded {
     };
 }
 
+/// It names every script, so that a browser need not find them one import after another.
+pub fn page() -> String {
+    let scripts = FILES.iter().filter(|(_, kind, _)| *kind == SCRIPT);
+    let links = scripts.map(|(path, ..)| format!("<link rel=\"modulepreload\" href=\".{path}\">\n"));
+    include_str!("../../console/index.html").replace("</head>", &(String::from_iter(links) + "</head>"))
+}
+
 /// Each is a path, a media type and the content.
 pub const FILES: &[(&str, &str, &str)] = &[
-    ("/", "text/html; charset=utf-8", include_str!("../../console/index.html")),
     embedded!(ICON, "icon.svg"),
     embedded!(STYLE, "styles/base.css"),
     embedded!(STYLE, "styles/charts.css"),

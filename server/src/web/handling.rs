@@ -11,7 +11,7 @@ use axum::extract::{Path, Request};
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::{Next, from_fn};
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use serde_json::json;
 
@@ -59,6 +59,7 @@ pub fn router(server: Arc<Server>, tokens: Option<Tokens>) -> Router {
     }
     let (server, has_tokens) = (door.server.clone(), door.tokens.is_some());
     router
+        .route("/", get(async || Html(console::page())))
         .route("/metrics", get(move |request: Request| door.metrics(request)))
         .route("/healthz", get(async || ([(CONTENT_TYPE, JSON)], json!({"alive": true}).to_string())))
         .route("/readyz", get(async move || readiness(&server)))

@@ -51,7 +51,7 @@ pub trait Settings: Sized {
         let known: Vec<&str> = own.iter().map(|key| key.name).chain(also.iter().copied()).collect();
         if !matches!(node.value, Value::Map(_)) {
             let fix = format!("write a map with the keys: {}", known.join(", "));
-            problems.add(node.place, format!("{owner} cannot be {}", node.shown()), fix);
+            problems.add(node.place, format!("{owner} cannot be {}", node.shown_for_map()), fix);
             return None;
         }
         for entry in node.entries().iter().filter(|entry| !known.contains(&entry.key.as_str())) {

@@ -77,6 +77,11 @@ impl Node {
         }
     }
 
+    /// Like `shown`, where a map is expected. Text there is often a login in one line, so it is not quoted.
+    pub fn shown_for_map(&self) -> String {
+        if self.as_str().is_some() { "text".to_owned() } else { self.shown() }
+    }
+
     /// How many values it holds and how many bytes of text, as one measure of size.
     pub(super) fn weight(&self) -> usize {
         16 + match &self.value {

@@ -194,7 +194,11 @@ impl<T: Setting> Setting for Named<T> {
     }
 
     fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self> {
-        let Value::Map(entries) = &node.value else { return mismatch(node, key, problems) };
+        let Value::Map(entries) = &node.value else {
+            let message = format!("`{key}` cannot be {}", node.shown_for_map());
+            problems.add(node.place, message, format!("write {}", Self::expects()));
+            return None;
+        };
         let read = entries.iter().map(|entry| {
             let name = Placed { value: entry.key.clone(), place: entry.place };
             Some((name, T::read(&entry.node, &entry.key, problems)?))

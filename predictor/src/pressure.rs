@@ -11,6 +11,7 @@ use crate::steadiness::Level;
 
 /// An executor that is busy or blocked for less of the time than this is not what holds input back.
 const IDLE_SHARE: f64 = 0.3;
+const PROVING_SAMPLES: u32 = 120;
 
 /// Each count is of consecutive samples, up to the latest.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,6 +66,11 @@ impl Pressure {
     /// Records that waited in a backlog have had time to leave, so latency reflects the configuration.
     pub fn is_settled(&self) -> bool {
         self.calm >= 3
+    }
+
+    /// It has kept up with this load in this configuration for minutes.
+    pub fn is_proven(&self) -> bool {
+        self.calm.min(self.unchanged) >= PROVING_SAMPLES
     }
 
     /// `totals` has each operator's sum over its executors.

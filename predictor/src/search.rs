@@ -181,6 +181,9 @@ impl<'a> Search<'a> {
             }
         }
         smallest.queue_bytes = self.workload.best_queue_bytes(&smallest).min(current.queue_bytes);
+        if smallest.threads > current.threads && smallest.queue_bytes == current.queue_bytes {
+            smallest.queue_bytes = self.workload.affordable_queue_bytes(&smallest);
+        }
         smallest
     }
 

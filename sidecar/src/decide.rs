@@ -15,6 +15,8 @@ const LEAST_GAIN: f64 = 1.02;
 const LEAST_CUT: f64 = 0.8;
 /// The capacity to add when measurements show trouble that the model does not.
 const STEP: f64 = 1.25;
+/// By chance, the modelled capacity dips to this share of the real one.
+const MODEL_NOISE: f64 = 0.96;
 /// Samples that such trouble must last.
 const PERSISTENT: u32 = 3;
 /// The share of the SLO that must be spent queueing for high latency to be blamed on the configuration.
@@ -98,9 +100,13 @@ impl Situation<'_> {
         let (rate, can_do, backlog) =
             (|| show_rate(load.rate), || show_rate(capacity), pressure.excess_backlog.ceil());
         let may_add_workers = current.workers < topology.limits.workers;
-        if capacity < least.for_arrivals {
+        // Close to the edge, the model's own noise would buy a thread and give it back. A backlog shows if it is right.
+        let is_doubted = topology.cost.basis == CostBasis::Reserved
+            && pressure.is_proven()
+            && capacity > MODEL_NOISE * least.for_arrivals;
+        if capacity < least.for_arrivals && !is_doubted {
             seen_by_model(format!("{} arrive and capacity is {}", rate(), can_do()))
-        } else if capacity < least.for_backlog {
+        } else if capacity < least.for_backlog && !is_doubted {
             seen_by_model(format!("a backlog of {backlog} records would drain too slowly at {}", can_do()))
         } else if let Some(rise) = rise.filter(|_| capacity < least.for_forecast) {
             let (soon, within) = (show_rate(rise.rate), show_seconds(rise.within_seconds));
@@ -181,10 +187,21 @@ impl Situation<'_> {
         if self.predictor.topology().slo.throughput.is_some() && !self.predictor.is_informed() {
             return None;
         }
-        let recent = self.history.recent_peak(self.predictor)?;
+        let recent = self.peak_to_cover()?;
         let lasting = self.history.lasting_peak().filter(|_| self.current.workers > 1);
         let moved = lasting.and_then(|peak| self.shrink_to(peak, Some(self.history.moving_cost())));
         moved.or_else(|| self.shrink_to(recent, None))
+    }
+
+    /// What a smaller configuration would have to cover, if it is time to look for one.
+    pub fn peak_to_cover(&self) -> Option<Peak> {
+        let Self { predictor, history, current, .. } = self;
+        let is_paid = predictor.topology().cost.basis == CostBasis::Reserved
+            && current.threads > 1
+            && predictor.is_informed();
+        let plunged = is_paid
+            .then(|| history.peak_after_plunge(predictor, predictor.capacity(current, self.load()).rate));
+        plunged.flatten().or_else(|| history.recent_peak(predictor))
     }
 
     fn shrink_to(&self, Peak { rate, wanted }: Peak, moving: Option<f64>) -> Option<Decision> {

@@ -13,6 +13,7 @@ const MOST_PATIENCE: usize = 640;
 const SAMPLES_BETWEEN_SEARCHES: usize = 30;
 /// Growing again soon, at less than this multiple of the rate that it shrank for, shows the shrinking was wrong.
 const SAME_LOAD: f64 = 1.5;
+const PLUNGE: f64 = 1.5;
 const DEEPER: f64 = 1.1;
 const SWING_IN_NOISE: f64 = 3.0;
 const LEAST_PAID_SAVING: f64 = 0.02;
@@ -100,6 +101,15 @@ impl History {
         };
         let is_news = self.fruitless.is_none_or(|(capacity, _)| peak.wanted.tight < 0.98 * capacity);
         (predictor.pressure().calm as usize >= LEAST_PATIENCE && is_news).then_some(peak)
+    }
+
+    /// What paid threads must cover once the load has fallen far below their `capacity`. Giving them back is not
+    /// worth any patience, unless the load has come back from such a fall before.
+    pub fn peak_after_plunge(&self, predictor: &Predictor, capacity: f64) -> Option<Peak> {
+        let samples = predictor.cycle() as usize + 1;
+        let peak = self.peak(samples).filter(|_| predictor.pressure().calm as usize >= samples)?;
+        let is_news = self.fruitless.is_none_or(|(tried, _)| peak.wanted.tight < 0.98 * tried);
+        (is_news && PLUNGE * self.swing * peak.wanted.tight < capacity).then_some(peak)
     }
 
     /// The same for giving up workers, which waits long enough for its pause to be a hundredth of the time,

@@ -14,6 +14,8 @@ const OVER_FORECAST: [f64; 2] = [1.0, 1.1];
 const ALL_OF_IT: f64 = 0.98;
 pub(crate) const OVER_PROMISE: [f64; 2] = [1.0 / 0.97, 1.0 / 0.85];
 const DRAIN_SECONDS: [f64; 2] = [5.0, 2.5];
+/// Paid threads run close to the load, so a backlog is soon late. The work of draining it costs the same at any speed.
+const PAID_DRAIN_SECONDS: [f64; 2] = [5.0, 0.75];
 
 /// Capacities in source records a second.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +54,8 @@ impl Targets {
         };
         // A period's records must be done within a job's time, which may be shorter.
         let haste = topology.period_seconds.map_or(1.0, |period| period / Budget::of(topology).stage);
+        let drains =
+            if topology.cost.basis == CostBasis::Reserved { PAID_DRAIN_SECONDS } else { DRAIN_SECONDS };
         let [least, comfortable] = [0, 1].map(|at| {
             let headroom = match topology.cost.basis {
                 CostBasis::Used => ROOMY[at],
@@ -60,7 +64,7 @@ impl Targets {
                 }
             };
             // A lenient SLO leaves longer to catch up.
-            let drain_seconds = DRAIN_SECONDS[at] * slo.latency_seconds.max(1.0);
+            let drain_seconds = drains[at] * slo.latency_seconds.max(1.0);
             Needs {
                 for_arrivals: haste * level * headroom,
                 with_room: haste * level * ROOMY[at],

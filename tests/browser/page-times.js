@@ -19,10 +19,11 @@ const PAGES = {
 
 /** Runs in the page. The console draws in an animation frame, so the next task comes after the paint. */
 function defineDrawn() {
-  window.nextDrawn = () =>
+  // The page that is being left may be drawn once more, so the title says whose drawing this is.
+  window.nextDrawn = (left) =>
     new Promise((resolve) => {
       const observer = new MutationObserver(() => {
-        if (!document.querySelector("main[aria-busy=false]")) return;
+        if (document.title === left || !document.querySelector("main[aria-busy=false]")) return;
         observer.disconnect();
         setTimeout(() => resolve(performance.now()));
       });
@@ -33,7 +34,7 @@ function defineDrawn() {
 
 /** Runs in the page. */
 async function navigate(route) {
-  const [drawn, start] = [window.nextDrawn(), performance.now()];
+  const [drawn, start] = [window.nextDrawn(document.title), performance.now()];
   location.hash = route;
   return (await drawn) - start;
 }

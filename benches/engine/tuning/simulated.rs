@@ -22,6 +22,8 @@ const TRACES: [(&str, &str, f64); 3] = [
     ("wikipedia", "wiki_en_5min", 300.0),
     ("tweets", "twitter_volume_aapl", 300.0),
 ];
+/// Of that peak.
+const STEADY_SHARES: [f64; 5] = [1.0, 0.8, 0.6, 0.4, 0.2];
 const PLOTTED: [&str; 4] = [OURS, FLINK[0], FLINK[3], CLAIRVOYANT];
 
 pub fn simulated(scale: Scale) -> Vec<Figure> {
@@ -41,11 +43,15 @@ pub fn simulated(scale: Scale) -> Vec<Figure> {
         draw(name, &contest, &standings);
         figures.extend(judge(name, &standings));
     }
-    let steady = Trace(vec![(2.0 * 3600.0, PEAK * contest.ladder.top_rate())]);
-    let [settling, whole] =
-        [&steady.first(3600.0), &steady].map(|it| contest.arena.tuned(&contest.course(it)).redeploys);
+    let after_settling = STEADY_SHARES.map(|share| {
+        let steady = Trace(vec![(2.0 * 3600.0, share * PEAK * contest.ladder.top_rate())]);
+        let [settling, whole] =
+            [&steady.first(3600.0), &steady].map(|it| contest.arena.tuned(&contest.course(it)).redeploys);
+        whole - settling
+    });
+    let redeploys = after_settling.iter().sum::<usize>() as f64;
     figures.push(
-        Figure::new("simulated steady load: second hour", (whole - settling) as f64, "redeploys")
+        Figure::new("simulated steady loads: second hour, at five rates", redeploys, "redeploys")
             .at_most(0.0),
     );
     figures

@@ -18,6 +18,7 @@ const WORTHWHILE_PAID_SAVING: f64 = 0.01;
 /// Until blocks of different sizes have shown what one costs.
 const USUAL_SECONDS_PER_BLOCK: f64 = 3e-5;
 const BUSIEST_WITH_SMALL_QUEUES: f64 = 0.5;
+const FULLEST_WITH_QUEUES: f64 = 0.7;
 const KEYED_ROOM: f64 = 1.05;
 /// Workers are counted so that state has room to grow.
 const FULLEST_MEMORY: f64 = 0.75;
@@ -123,9 +124,30 @@ impl Workload<'_> {
                     <= 1.0
             })
         });
-        smallest.threads =
-            self.threads_for(wanted.tight.min(most), &smallest).min(self.structure.allowance.cores);
-        smallest
+        let rate = wanted.tight.min(most);
+        smallest.threads = self.threads_for(rate, &smallest).min(self.structure.allowance.cores);
+        if !self.are_threads_paid() || rate == 0.0 {
+            return smallest;
+        }
+        let filled = self.filling_threads(&smallest);
+        if self.threads_for(rate, &filled) <= smallest.threads { filled } else { smallest }
+    }
+
+    /// With the executors to keep all its threads busy, which are paid for and can then take a sudden rise.
+    fn filling_threads(&self, least: &Configuration) -> Configuration {
+        let (workers, rate) = (least.workers, self.pool(least).capacity(f64::from(least.threads)));
+        let filled = self.with_executors(least, workers, |stage| {
+            let executors = executors_of(least, stage.operator);
+            let most = if stage.operator.waits {
+                executors
+            } else {
+                self.useful_executors(stage, workers).min(least.threads)
+            };
+            fewest(executors, most.max(executors), |executors| {
+                self.busiest_executor(stage, Width { workers, executors }, least.queue_bytes).at(rate) <= 1.0
+            })
+        });
+        Configuration { threads: least.threads, ..filled }
     }
 
     /// In each worker, whatever the limits.
@@ -170,7 +192,7 @@ impl Workload<'_> {
         if bytes == current.queue_bytes && bytes <= LARGEST_QUEUE_BYTES / 2 {
             let larger = with(2 * bytes);
             let [before, after] = [current, &larger].map(|it| self.pool(it).at(self.load.rate));
-            let fits = |bytes| memory(bytes) + self.structure.unused_queue_bytes(&with(bytes)) < 0.7 * limit;
+            let fits = |bytes| self.has_memory_for(&with(bytes));
             // Blocks that are all of one size hide what a block costs, so a busy pool does not wait for proof.
             let usual = Configuration::DEFAULT_QUEUE_BYTES;
             let is_cramped = bytes < usual && self.structure.capping_queue_bytes == Some(bytes);
@@ -184,6 +206,28 @@ impl Workload<'_> {
             }
         }
         bytes
+    }
+
+    /// The largest queues whose price is lost beside that of the threads. Larger blocks can only save CPU, and a rise
+    /// leaves no time to find out how much.
+    pub fn affordable_queue_bytes(&self, grown: &Configuration) -> u64 {
+        let topology = &self.structure.topology;
+        let with = |queue_bytes: u64| Configuration { queue_bytes, ..grown.clone() };
+        let is_affordable = |bytes: &u64| {
+            let more = (topology.queue_budget(&with(*bytes)) - topology.queue_budget(grown)) as f64;
+            let threads = topology.cost_of(f64::from(grown.all_threads()), 0.0);
+            topology.cost_of(0.0, more) <= WORTHWHILE_PAID_SAVING * threads
+                && self.has_memory_for(&with(*bytes))
+        };
+        let larger = std::iter::successors(Some(2 * grown.queue_bytes), |bytes| Some(2 * bytes));
+        let larger = larger.take_while(|bytes| self.are_threads_paid() && *bytes <= LARGEST_QUEUE_BYTES);
+        larger.take_while(is_affordable).last().unwrap_or(grown.queue_bytes)
+    }
+
+    fn has_memory_for(&self, larger: &Configuration) -> bool {
+        let limit = self.structure.allowance.memory_bytes as f64 * f64::from(larger.workers);
+        self.structure.memory_bytes(larger) + self.structure.unused_queue_bytes(larger)
+            < FULLEST_WITH_QUEUES * limit
     }
 
     /// Reserved queues are paid for even when empty, and the idle time of the last thread is paid for already.

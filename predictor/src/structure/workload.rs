@@ -62,7 +62,7 @@ impl Demand {
     }
 
     /// The source rate that fills `servers`. Blocks grow under overload, so they never take all the time.
-    fn capacity(self, servers: f64) -> f64 {
+    pub fn capacity(self, servers: f64) -> f64 {
         let left = (servers - self.fixed).max(0.1 * servers);
         if self.per_record > 0.0 { (left / self.per_record).min(UNLIMITED_RATE) } else { UNLIMITED_RATE }
     }

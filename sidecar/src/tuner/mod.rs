@@ -162,8 +162,9 @@ impl Tuner<'_> {
         }
         let Self { predictor, history, harms, .. } = &*self;
         let (current, rate) = (&sample.configuration, predictor.pressure().level());
-        let decision = Situation { predictor, history, harms, targets, current }.decide();
-        if let Some(peak) = history.recent_peak(predictor).filter(|_| decision.is_none()) {
+        let situation = Situation { predictor, history, harms, targets, current };
+        let decision = situation.decide();
+        if let Some(peak) = situation.peak_to_cover().filter(|_| decision.is_none()) {
             self.history.found_nothing_smaller(peak);
         }
         if let Some((recommendation, why)) = self.advice.review(decision.as_ref(), current, rate) {

@@ -89,3 +89,15 @@ fn threads_that_are_paid_for_are_kept_closer_to_the_need() {
     });
     assert!(threads[1] < threads[0] && threads[1] <= 28, "{threads:?}");
 }
+
+#[test]
+fn paid_threads_drain_a_spike_quickly_and_are_given_back_at_once() {
+    let mut replay = Replay::of(counting(&[]));
+    (replay.topology.machine.cores, replay.topology.limits.threads) = (64, 64);
+    replay.topology.cost.basis = CostBasis::Reserved;
+    replay.topology.operators[1..=BOLT].iter_mut().for_each(|operator| operator.bounds.max = 64);
+    let run = replay.tuned(&[(300.0, 2e5), (30.0, 1.2e6), (60.0, 2e5)]);
+    let threads = |second: usize| run.samples[second].configuration.threads;
+    assert!(run.seconds_outside_slo(100) <= 2, "{}", run.seconds_outside_slo(100));
+    assert!(threads(329) >= 4 * threads(299) && threads(333) <= threads(299) + 1);
+}

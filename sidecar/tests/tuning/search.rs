@@ -40,7 +40,12 @@ fn it_finds_what_exhaustive_search_finds() {
             let passed = all.into_iter().filter(|it| it.rejection.is_none());
             passed.map(|it| it.prediction.cost.expected + it.redeploy_cost).reduce(f64::min).unwrap()
         };
-        let (found, best) = (least(search.candidates()), least(every.collect()));
+        // Queues are sized by a rule of their own, so both sides are judged with the same.
+        let alike = |it: orientstream_predictor::Candidate| {
+            search.judge(Configuration { queue_bytes: start.queue_bytes, ..it.configuration })
+        };
+        let (found, best) =
+            (least(search.candidates().into_iter().map(alike).collect()), least(every.collect()));
         assert!(found <= 1.001 * best, "case {case}: {found} against {best}");
     }
 }

@@ -33,7 +33,7 @@ export function topBar(section, signOut) {
     h(
       "a.brand",
       { href: "#/", title: server && `Version ${server.version}` },
-      h("img", { src: "icon.svg", alt: "" }),
+      h("img", { src: new URL("../icon.svg", import.meta.url).href, alt: "" }),
       "OrientStream",
     ),
     !connection.needsToken &&

@@ -1,5 +1,8 @@
 //! The console's files, which are built into the binary.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::LazyLock;
+
 const ICON: &str = "image/svg+xml";
 const STYLE: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
@@ -10,11 +13,19 @@ macro_rules! embedded {
     };
 }
 
+/// Where the files are served. Its name changes with their content, so a browser may keep them for ever.
+pub static FOLDER: LazyLock<String> = LazyLock::new(|| {
+    format!("console-{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(FILES))
+});
+pub const KEPT_FOR_EVER: &str = "max-age=31536000, immutable";
+
 /// It names every script, so that a browser need not find them one import after another.
 pub fn page() -> String {
     let scripts = FILES.iter().filter(|(_, kind, _)| *kind == SCRIPT);
     let links = scripts.map(|(path, ..)| format!("<link rel=\"modulepreload\" href=\".{path}\">\n"));
-    include_str!("../../console/index.html").replace("</head>", &(String::from_iter(links) + "</head>"))
+    let page =
+        include_str!("../../console/index.html").replace("</head>", &(String::from_iter(links) + "</head>"));
+    page.replace("=\"./", &format!("=\"{}/", *FOLDER))
 }
 
 /// Each is a path, a media type and the content.

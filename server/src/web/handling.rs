@@ -8,7 +8,7 @@ use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request};
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::{Next, from_fn};
 use axum::response::{Html, IntoResponse, Response};
@@ -55,7 +55,9 @@ pub fn router(server: Arc<Server>, tokens: Option<Tokens>) -> Router {
         router = router.route(&path, on(filter, handler));
     }
     for (path, kind, content) in console::FILES {
-        router = router.route(path, get(async move || ([(CONTENT_TYPE, *kind)], *content)));
+        let headers = [(CONTENT_TYPE, *kind), (CACHE_CONTROL, console::KEPT_FOR_EVER)];
+        router =
+            router.route(&format!("/{}{path}", *console::FOLDER), get(async move || (headers, *content)));
     }
     let (server, has_tokens) = (door.server.clone(), door.tokens.is_some());
     router
@@ -84,7 +86,7 @@ async fn guard(has_tokens: bool, request: Request, next: Next) -> Response {
         _ => next.run(request).await,
     };
     for (name, value) in ON_EVERY_REPLY {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }

@@ -68,9 +68,9 @@ impl Pressure {
         self.calm >= 3
     }
 
-    /// It has kept up with this load in this configuration for minutes.
+    /// This configuration has kept up for minutes.
     pub fn is_proven(&self) -> bool {
-        self.calm.min(self.unchanged) >= PROVING_SAMPLES
+        self.calm >= PROVING_SAMPLES
     }
 
     /// `totals` has each operator's sum over its executors.

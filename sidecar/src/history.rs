@@ -8,6 +8,7 @@ use orientstream_spec::{Description, Redeploy};
 
 /// In samples.
 const LEAST_PATIENCE: usize = 5;
+const PROVEN_PATIENCE: usize = 60;
 const MOST_PATIENCE: usize = 640;
 /// A fruitless search for less is repeated after this many samples, or sooner if the need has fallen by 2%.
 const SAMPLES_BETWEEN_SEARCHES: usize = 30;
@@ -86,10 +87,13 @@ impl History {
 
     /// What a change of threads or executors must cover, once there are enough samples and they are worth a search.
     pub fn recent_peak(&self, predictor: &Predictor) -> Option<Peak> {
-        let (latest, earlier) = (self.peak(LEAST_PATIENCE)?, self.peak(self.patience.min(self.needs.len()))?);
+        // Over an hour of steady load, some few samples are low by chance.
+        let patience =
+            if predictor.pressure().is_proven() { self.patience.max(PROVEN_PATIENCE) } else { self.patience };
+        let (latest, earlier) = (self.peak(LEAST_PATIENCE)?, self.peak(patience.min(self.needs.len()))?);
         let by_chance = 1.0 + SWING_IN_NOISE * predictor.pressure().noise();
         let fell_far = latest.rate * self.swing.max(by_chance) * DEEPER < earlier.rate;
-        let patience = if fell_far { LEAST_PATIENCE } else { self.patience };
+        let patience = if fell_far { LEAST_PATIENCE } else { patience };
         let peak = self.peak(patience.max(predictor.cycle() as usize + 1))?;
         // What differs from that only by chance will come again.
         let alike = self.needs.iter().rev().take_while(|it| it.rate <= by_chance * peak.rate);

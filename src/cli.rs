@@ -24,6 +24,7 @@ use crate::remote::{
 use crate::savepoint::SavepointCommand;
 use crate::serve::{ServeArguments, SidecarArguments};
 use crate::simulate::SimulateArguments;
+use crate::workers::{ClusterCommand, WorkerArguments};
 
 /// A stream processor that sizes itself.
 #[derive(Parser)]
@@ -44,6 +45,11 @@ pub enum Command {
     Init(InitArguments),
     /// Run a topology and its sidecar until the input ends
     Run(RunArguments),
+    /// Be one of many processes that share a topology
+    Worker(WorkerArguments),
+    /// Start and tune a topology's workers, or end their run
+    #[command(subcommand)]
+    Cluster(ClusterCommand),
     /// Run submitted topologies, with a console and an API, and bring them back after a restart
     Serve(ServeArguments),
     /// Tune a server's topologies from another process

@@ -9,6 +9,7 @@ use crate::cli::{Cli, Command};
 use crate::log::to_stdout;
 use crate::{
     brakes, check, demo, flux, generate, init, offline, profile, remote, run, savepoint, serve, simulate,
+    workers,
 };
 
 pub fn carry_out(Cli { command, json }: Cli) -> ExitCode {
@@ -16,6 +17,8 @@ pub fn carry_out(Cli { command, json }: Cli) -> ExitCode {
         Command::Demo(arguments) => demo::demo(&arguments, json),
         Command::Init(arguments) => init::init(&arguments, json),
         Command::Run(arguments) => run::run(&arguments, json),
+        Command::Worker(arguments) => workers::worker(&arguments, json),
+        Command::Cluster(command) => workers::cluster(&command, json),
         Command::Serve(arguments) => serve::serve(&arguments, json),
         Command::Sidecar(arguments) => serve::sidecar(&arguments, json),
         Command::Submit(arguments) => remote::submit(&arguments, json),

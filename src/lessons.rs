@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use orientstream_runtime::{Failure, StateLocation, StateStore};
 use orientstream_sidecar::{SAMPLES_RELEARNED, Store};
-use orientstream_spec::{Description, Sample};
+use orientstream_spec::{Description, Sample, Tunable};
 
 use crate::exit::Exit;
 use crate::stores::{DATABASE, open_file};
@@ -53,8 +53,14 @@ impl<'a> Lessons<'a> {
         Self { state, topology, samples, taken: 0 }
     }
 
+    /// Returns once the topology has ended.
+    pub fn follow(mut self, mut topology: impl Tunable) {
+        std::iter::from_fn(|| topology.sample()).for_each(|sample| self.add(sample));
+        let _ = self.keep();
+    }
+
     /// A store that is down has its alarm from the checkpoints, so a note that fails just waits for the next.
-    pub fn add(&mut self, sample: Sample) {
+    fn add(&mut self, sample: Sample) {
         self.samples.push_back(sample);
         self.samples.drain(..self.samples.len().saturating_sub(SAMPLES_RELEARNED as usize));
         self.taken += 1;
@@ -63,7 +69,7 @@ impl<'a> Lessons<'a> {
         }
     }
 
-    pub fn keep(&self) -> Result<(), Failure> {
+    fn keep(&self) -> Result<(), Failure> {
         self.state.keep_note(NOTE, &serde_json::to_vec(&(&self.topology, &self.samples)).unwrap_or_default())
     }
 }

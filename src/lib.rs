@@ -31,6 +31,7 @@ mod simulate;
 mod stopping;
 mod stores;
 mod supervised;
+mod workers;
 
 pub use app::App;
 pub use builder::{Component, Topology};

@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::cli::RunArguments;
 use crate::exit::Exit;
 use crate::log::{show_event, to_stderr, to_stdout};
+use crate::savepoint;
 use crate::supervised::{Durable, Supervision};
 
 const STATE_FILES: [&str; 5] =
@@ -36,7 +37,9 @@ pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
         loaded.plan.mode = arguments.tuning.unwrap_or(loaded.plan.mode);
         Ok(loaded)
     };
-    let resume = Resume { drop_state: arguments.drop_state.clone(), savepoint: savepoint(arguments)? };
+    let from = arguments.from_savepoint.as_deref().zip(arguments.state_dir.as_ref());
+    let savepoint = from.map(|(written, own)| savepoint::locate(written, own)).transpose()?;
+    let resume = Resume { drop_state: arguments.drop_state.clone(), savepoint, shard: None };
     let loaded = load(checkpoints(arguments)?).map_err(Exit::Manifest)?;
     let replan = || {
         let loaded = load(Checkpoints::Stored);
@@ -93,23 +96,13 @@ pub fn run(arguments: &RunArguments, json: bool) -> Result<(), Exit> {
 
 fn checkpoints(arguments: &RunArguments) -> Result<Checkpoints, Failure> {
     let Some(location) = &arguments.state_dir else { return Ok(Checkpoints::NotKept) };
-    let is_stored = StateStore::find(location)?.map_or(Ok(false), |store| store.has_checkpoint())?;
+    let store = StateStore::find(location)?;
+    if store.as_ref().map_or(Ok(false), orientstream_cluster::has_workers)? {
+        return Err(Failure::refusal(format!(
+            "{location} is the state of workers. End their run with `cluster drain`, and give this one another \
+             `--state-dir` and `--from-savepoint {location}/savepoints/NAME`"
+        )));
+    }
+    let is_stored = store.map_or(Ok(false), |store| store.has_checkpoint())?;
     Ok(if is_stored || arguments.from_savepoint.is_some() { Checkpoints::Stored } else { Checkpoints::Fresh })
-}
-
-/// The state that has the savepoint to start from, and its name.
-fn savepoint(arguments: &RunArguments) -> Result<Option<(StateLocation, String)>, Exit> {
-    let Some((written, own)) = arguments.from_savepoint.as_ref().zip(arguments.state_dir.as_ref()) else {
-        return Ok(None);
-    };
-    let name = written.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let location = match written.parent().filter(|folder| *folder != Path::new("")) {
-        None => Ok(own.clone()),
-        Some(folder) if folder.ends_with("savepoints") => StateLocation::parse(
-            folder.parent().filter(|state| *state != Path::new("")).unwrap_or(Path::new(".")),
-        ),
-        Some(_) => Err("write its name, or OTHER_STATE/savepoints/NAME".to_owned()),
-    };
-    let unusable = |fix| Exit::Usage(format!("{} is no savepoint: {fix}", written.display()));
-    Ok(Some((location.map_err(unusable)?, name)))
 }

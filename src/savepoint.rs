@@ -1,5 +1,7 @@
 //! `savepoint`: named copies of a topology's state.
 
+use std::path::Path;
+
 use chrono::DateTime;
 use clap::{Args, Subcommand};
 use orientstream_runtime::{Savepoint, StateLocation, StateStore};
@@ -41,6 +43,12 @@ pub fn savepoint(command: &SavepointCommand, json: bool) -> Result<(), Exit> {
     let store = StateStore::find(&state.state_dir)?.ok_or_else(missing)?;
     let mut unreadable = Vec::new();
     let (as_json, as_text) = match command {
+        Take(_) if orientstream_cluster::has_workers(&store)? => {
+            return Err(Exit::Usage(format!(
+                "{} is the state of workers, which have rows on their way between them; use `cluster drain`",
+                state.state_dir
+            )));
+        }
         Take(Named { name, .. }) => {
             let taken = store.take_savepoint(name)?;
             (json!(taken), show(&taken))
@@ -60,7 +68,21 @@ pub fn savepoint(command: &SavepointCommand, json: bool) -> Result<(), Exit> {
     if unreadable.is_empty() { Ok(()) } else { Err(Exit::Failed(unreadable.join("\n"))) }
 }
 
-fn show(Savepoint { name, topology, checkpoint, taken_at, bytes }: &Savepoint) -> String {
+/// The state that has the savepoint which `--from-savepoint` names, and its name.
+pub fn locate(written: &Path, own: &StateLocation) -> Result<(StateLocation, String), Exit> {
+    let name = written.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let location = match written.parent().filter(|folder| *folder != Path::new("")) {
+        None => Ok(own.clone()),
+        Some(folder) if folder.ends_with("savepoints") => StateLocation::parse(
+            folder.parent().filter(|state| *state != Path::new("")).unwrap_or(Path::new(".")),
+        ),
+        Some(_) => Err("write its name, or OTHER_STATE/savepoints/NAME".to_owned()),
+    };
+    let unusable = |fix| Exit::Usage(format!("{} is no savepoint: {fix}", written.display()));
+    Ok((location.map_err(unusable)?, name))
+}
+
+pub fn show(Savepoint { name, topology, checkpoint, taken_at, bytes }: &Savepoint) -> String {
     let time = DateTime::from_timestamp(*taken_at as i64, 0).unwrap_or_default();
     format!("{name}: `{topology}` at {time}, checkpoint {checkpoint}, {}", show_bytes(*bytes))
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use orientstream_components::Loaded;
 use orientstream_runtime::{
-    Ending, Failure, Handle, Notify, Outcome, Plan, Restarts, Resume, StateLocation, StateStore, Topology,
+    Ending, Failure, Notify, Outcome, Plan, Restarts, Resume, StateLocation, StateStore, Topology,
 };
 use orientstream_server::{Guest, Listening};
 use orientstream_sidecar::{Event, Store};
@@ -61,7 +61,8 @@ impl Supervision<'_> {
         let database = open_database(location, &|message| on_event(&warning(message)))?;
         let console = self.listening.take().map(|listening| {
             let folder = location.and_then(StateLocation::folder);
-            Guest::listen(listening, &loaded, database.clone(), folder, on_event.clone())
+            let known = (loaded.plan.describe(), loaded.secrets.clone(), loaded.taps.clone());
+            Guest::listen(listening, known, database.clone(), folder, on_event.clone())
         });
         let (console, Loaded { plan, secrets, .. }) = (console.transpose().map_err(Exit::Usage)?, loaded);
         console.iter().for_each(|console| {
@@ -174,18 +175,14 @@ impl Run<'_> {
                 let (topology, on_event, warn) = (handle.clone(), &*supervision.on_event, &**warn);
                 let (named, console) = (std::thread::Builder::new().name("sidecar".into()), console.as_ref());
                 if let Err(error) = named.spawn_scoped(scope, move || match console {
-                    Some(console) => console.watch(topology),
+                    Some(console) => console.watch(Box::new(topology)),
                     None => tune(topology, database, on_event, warn),
                 }) {
                     warn(&format!("the sidecar cannot start, so the topology runs as it is: {error}"));
                 }
             }
-            if let Some(mut lessons) = lessons {
-                let mut sampled = handle.clone();
-                scope.spawn(move || {
-                    std::iter::from_fn(|| sampled.sample()).for_each(|sample| lessons.add(sample));
-                    let _ = lessons.keep();
-                });
+            if let Some((lessons, sampled)) = lessons.zip(Some(handle.clone())) {
+                scope.spawn(move || lessons.follow(sampled));
             }
             let mut stuck_seconds = 0.0;
             while let Some(sample) = handle.sample() {
@@ -200,7 +197,7 @@ impl Run<'_> {
     }
 }
 
-fn tune(mut topology: Handle, database: Store, on_event: &dyn Fn(&Event), warn: &dyn Fn(&str)) {
+pub fn tune(mut topology: impl Tunable, database: Store, on_event: &dyn Fn(&Event), warn: &dyn Fn(&str)) {
     let run = || orientstream_sidecar::run(&mut topology, Some(database), &mut |event| on_event(event));
     if catch_unwind(AssertUnwindSafe(run)).is_err() {
         warn("the sidecar has failed, so the topology runs on as it is. Please report this");

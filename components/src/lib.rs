@@ -5,6 +5,7 @@ mod alarm;
 mod awaited;
 mod bolts;
 mod dead_letters;
+mod exchange;
 mod expiry;
 mod facets;
 mod formats;
@@ -42,10 +43,10 @@ pub use arrow;
 pub use awaited::awaited_service;
 pub use formats::{DecimalMark, Inferred, infer_from_json, infer_from_table, read_number};
 pub use input::{Sheet, SheetRow, TraceRow, read_trace};
-pub use kafka::{Brokers, TopicName};
+pub use kafka::{Backbone, Brokers, Closing, OwnTopics, TopicName};
 pub use plan::{
-    Checkpoints, Confinement, Explanation, Loaded, Options, Rejected, Taps, build_in, is_same_file, load,
-    load_bytes, read_manifest,
+    Checkpoints, Confinement, Explanation, Loaded, Options, Rejected, Shared, Sharing, Taps, build_in,
+    is_same_file, load, load_bytes, read_manifest,
 };
 pub use reference::reference;
 pub use schema::manifest_schema;

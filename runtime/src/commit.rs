@@ -58,6 +58,11 @@ pub trait Committer: Send {
 pub trait Decider: Send {
     /// Commits `id` with all that the [`Visible::InTransaction`] sinks have written, which may be nothing.
     fn commit(&mut self, id: CheckpointId) -> Result<(), Failure>;
+
+    /// Whether its transaction holds something, even if no sink was given a record. Asked after step 2.
+    fn has_output(&self) -> bool {
+        false
+    }
 }
 
 /// Fences earlier processes, settles what they left, and returns the last id that was committed. It is called

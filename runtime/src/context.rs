@@ -32,6 +32,21 @@ pub struct Context {
 }
 
 impl Context {
+    /// For a component's client that is used outside any topology.
+    pub fn outside(operator: &str, abort: Stop, notify: Notify) -> Self {
+        Self {
+            topology: String::new(),
+            operator: operator.to_owned(),
+            memory_limit: u64::MAX,
+            key_groups: 1,
+            abort,
+            notify,
+            progress: Arc::default(),
+            stalls: Stalls::default(),
+            keeping: None,
+        }
+    }
+
     /// Tells the user of something that does not stop the topology.
     pub fn warn(&self, message: &str) {
         (self.notify)(&format!("`{}`: {message}", component_of(&self.operator)));

@@ -48,7 +48,7 @@ impl Failure {
         self.after(&format!("`{}`", component_of(operator)))
     }
 
-    pub(crate) fn after(self, title: &str) -> Self {
+    pub fn after(self, title: &str) -> Self {
         Self { message: format!("{title}: {}", self.message), ..self }
     }
 }

@@ -25,6 +25,10 @@ pub struct Output {
     pub(crate) event_time: i64,
     pub(crate) watermark: Option<Watermark>,
     pub(crate) wake_at: Option<Instant>,
+    pub(crate) origins_idle: bool,
+    pub(crate) available: Option<(Instant, Instant)>,
+    pub(crate) wants_checkpoint: bool,
+    pub(crate) at_barrier: bool,
 }
 
 impl Output {
@@ -79,6 +83,26 @@ impl Output {
     /// The operator's watermark, if it acts on event time. At the start it is `i64::MIN`.
     pub fn event_time(&self) -> i64 {
         self.event_time
+    }
+
+    /// Whether every origin of its watermarks is idle.
+    pub fn origins_are_idle(&self) -> bool {
+        self.origins_idle
+    }
+
+    /// When the oldest and the newest record behind this call's block or watermark became available.
+    pub fn available(&self) -> Option<(Instant, Instant)> {
+        self.available
+    }
+
+    /// Whether this call comes just before a checkpoint.
+    pub fn is_at_barrier(&self) -> bool {
+        self.at_barrier
+    }
+
+    /// Asks for a checkpoint at the usual interval, although no record may have come.
+    pub fn ask_for_checkpoint(&mut self) {
+        self.wants_checkpoint = true;
     }
 
     /// Sends a watermark behind what this call emits. Only for an operator that `sets_watermark`.

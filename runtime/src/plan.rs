@@ -90,6 +90,9 @@ pub struct Traits {
     pub visible: Visible,
     /// For a spout: what it has read cannot be read again, so a restart would lose it.
     pub reads_once: bool,
+    /// It is one end of a passage between the shards of a topology: a sink, or the spout just after it in the plan
+    /// that reads what all shards' copies of that sink have written for this one.
+    pub relays: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -117,6 +120,12 @@ pub enum Route {
 
 impl Plan {
     pub fn describe(&self) -> Description {
+        let mut operators: Vec<_> = self.operators.iter().map(Operator::describe).collect();
+        for (index, operator) in operators.iter_mut().enumerate() {
+            if operator.role == Role::Reader && self.operators[index].traits.relays {
+                operator.inputs.push(index - 1);
+            }
+        }
         Description {
             name: self.name.clone(),
             slo: self.slo,
@@ -127,7 +136,8 @@ impl Plan {
             machine: self.machine,
             key_groups: self.key_groups as u32,
             period_seconds: self.blocks.period.map(|period| period.as_secs_f64()),
-            operators: self.operators.iter().map(Operator::describe).collect(),
+            partitions: None,
+            operators,
         }
     }
 }

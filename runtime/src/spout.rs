@@ -59,6 +59,8 @@ pub enum Read {
     Nothing,
     /// A bounded input is exhausted.
     End,
+    /// It gives no more in this run, though its input has not ended.
+    Stop,
 }
 
 /// What a spout tells the origin of its watermarks, in order with its blocks.

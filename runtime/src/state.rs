@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::Failure;
 use crate::checkpoint::section::{Section, merge, visit_latest, write_entry};
+use crate::{Division, Failure};
 
 /// A key and its value.
 pub type Entry<'a> = (&'a [u8], &'a [u8]);
@@ -96,11 +96,12 @@ impl GroupChanges<'_> {
 }
 
 /// What an operator's state means. A later run resumes the state only if its facets are the same.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct StateShape {
     pub facets: Vec<Facet>,
     /// The operators whose updates it has folded in. Neither state is right without the other.
     pub follows: Vec<usize>,
+    pub division: Division,
 }
 
 /// One thing that state depends on, as a message shows it: its `key`, which is `word (string)`.

@@ -104,3 +104,27 @@ impl ProcessGauge {
         *rate
     }
 }
+
+/// What the process and its children use, for one that runs several engines.
+pub struct ProcessMeter {
+    gauge: ProcessGauge,
+    last: (Instant, f64),
+}
+
+impl Default for ProcessMeter {
+    fn default() -> Self {
+        let cpu_seconds = process_cpu_seconds() + crate::children::totals().cpu_seconds;
+        Self { gauge: ProcessGauge::new(), last: (Instant::now(), cpu_seconds) }
+    }
+}
+
+impl ProcessMeter {
+    /// The cores since the last call, the memory, and the machine's network rate.
+    pub fn read(&mut self) -> (f64, u64, f64) {
+        let (now, children) = (Instant::now(), crate::children::totals());
+        let cpu_seconds = process_cpu_seconds() + children.cpu_seconds;
+        let (then, before) = std::mem::replace(&mut self.last, (now, cpu_seconds));
+        let cores = (cpu_seconds - before) / (now - then).as_secs_f64().max(1e-3);
+        (cores, self.gauge.memory_bytes() + children.memory_bytes, self.gauge.network_rate(now))
+    }
+}

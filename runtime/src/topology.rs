@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 
-use orientstream_spec::{CheckpointSample, Configuration, Description, Latency, Redeploy, Sample, Tunable};
+use orientstream_spec::{
+    CheckpointSample, Configuration, Description, Latency, Redeploy, Running, Sample, Tunable,
+};
 
 use crate::checkpoint::faults;
 use crate::engine::{Engine, Part};
@@ -126,6 +128,16 @@ impl Handle {
 
     pub fn configuration(&self) -> Configuration {
         self.engine.configuration()
+    }
+}
+
+impl Running for Handle {
+    fn configuration(&self) -> Configuration {
+        self.engine.configuration()
+    }
+
+    fn another(&self) -> Box<dyn Running> {
+        Box::new(self.clone())
     }
 }
 

@@ -67,6 +67,8 @@ declare namespace Api {
 
   interface Status extends Summary {
     configuration: Configuration | null;
+    workers: { name: string; partitions: number[]; rate: number; cores: number; memory_bytes: number }[];
+    partitions: number | null;
     operators: Operator[];
     bottleneck: string | null;
     streams: string[];

@@ -1,11 +1,13 @@
-//! A console for one topology that its own process runs: that of `run` or `demo`.
+//! A console for one topology that its own process runs: that of `run`, `cluster run` or `demo`.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use orientstream_components::{Loaded, Taps};
-use orientstream_runtime::{Handle, Plan};
+use orientstream_components::Taps;
+use orientstream_runtime::Plan;
 use orientstream_sidecar::{Event, Store};
+use orientstream_spec::manifest::Secrets;
+use orientstream_spec::{Description, Running};
 
 use crate::api::Phase;
 use crate::changes::ChangeLog;
@@ -25,7 +27,7 @@ impl Guest {
     /// Its sidecar's events go to `echo`.
     pub fn listen(
         listening: Listening,
-        loaded: &Loaded,
+        (topology, secrets, taps): (Description, Secrets, Taps),
         store: Store,
         state_dir: Option<&Path>,
         echo: Echo,
@@ -35,15 +37,15 @@ impl Guest {
         let changes = ChangeLog::open(file.as_deref(), Log::Silent)
             .map_err(|error| format!("cannot keep changes: {error}"))?;
         let server = Server::new(&listener, Services::start(store, changes, None, true, Log::Silent), None);
-        let name = loaded.plan.name.clone();
+        let name = topology.name.clone();
         let hosted =
             Hosted::new(name.clone(), server.services.clone(), state_dir.map(Path::to_owned), Some(echo));
-        hosted.describe_as(loaded.plan.describe(), loaded.secrets.clone(), loaded.taps.clone());
+        hosted.describe_as(topology, secrets, taps.clone());
         hosted.recall();
         hosted.enter(Phase::Starting, None);
         server.topologies.lock().insert(name, hosted.clone());
         listener.serve(server.clone())?;
-        Ok(Self { server, hosted, taps: loaded.taps.clone() })
+        Ok(Self { server, hosted, taps })
     }
 
     pub fn url(&self) -> &str {
@@ -61,8 +63,8 @@ impl Guest {
     }
 
     /// Tunes the topology and shows it, until it ends.
-    pub fn watch(&self, handle: Handle) {
-        self.hosted.go_live(handle.clone());
+    pub fn watch(&self, handle: Box<dyn Running>) {
+        self.hosted.go_live(handle.another(), None);
         self.hosted.watch(handle);
         self.hosted.enter(Phase::Stopping, None);
         self.server.services.flush();

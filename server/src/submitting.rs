@@ -70,7 +70,7 @@ impl Server {
         if dry_run {
             return Ok(reply);
         }
-        let resume = Resume { drop_state: drop_state.clone(), savepoint: None };
+        let resume = Resume { drop_state: drop_state.clone(), ..Resume::default() };
         stored.map_or(Ok(()), |stored| stored.check(&plan, &resume)).map_err(refused)?;
         let dropping =
             drop_state.iter().map(|id| format!(", dropping the state of `{id}`")).collect::<String>();

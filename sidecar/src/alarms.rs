@@ -23,13 +23,14 @@ pub enum Alarm {
     OutOfMemory,
     FaultyFigure,
     RedeployFailed,
+    WorkersHindered,
 }
 
 impl Alarm {
     /// The samples in a row that must show it.
     fn lasting(self) -> u32 {
         match self {
-            Self::FaultyFigure | Self::RedeployFailed => 1,
+            Self::FaultyFigure | Self::RedeployFailed | Self::WorkersHindered => 1,
             Self::WastefulPin => 300,
             Self::ModelWrong => 10,
             _ => 3,
@@ -52,6 +53,7 @@ impl fmt::Display for Alarm {
             Self::OutOfMemory => "memory is within its limit",
             Self::FaultyFigure => "every figure is being measured",
             Self::RedeployFailed => "no redeploy is failing",
+            Self::WorkersHindered => "the workers are as they were asked for",
         })
     }
 }

@@ -17,6 +17,9 @@ pub struct Description {
     /// The pieces into which a keyed operator's load can be divided.
     #[serde(default = "Description::default_key_groups")]
     pub key_groups: u32,
+    /// For a topology that workers share: the pieces into which all of its work can be divided among them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partitions: Option<u32>,
     /// Blocks are released as one job this often.
     #[serde(default)]
     pub period_seconds: Option<f64>,
@@ -42,6 +45,21 @@ impl Description {
             },
             parallelism: self.operators.iter().map(|op| (op.id.clone(), op.bounds.start)).collect(),
             queue_bytes: Configuration::DEFAULT_QUEUE_BYTES,
+        }
+    }
+
+    /// As near to `last` as it admits, on one worker. An operator that is new starts as its manifest says.
+    pub fn fitted(&self, last: &Configuration) -> Configuration {
+        let mut fitted = self.starting_configuration();
+        for OperatorDescription { id, bounds, .. } in &self.operators {
+            if let Some(executors) = last.parallelism.get(id) {
+                fitted.parallelism.insert(id.clone(), (*executors).clamp(bounds.min, bounds.max));
+            }
+        }
+        Configuration {
+            threads: last.threads.clamp(1, self.limits.threads),
+            queue_bytes: last.queue_bytes.max(Configuration::MIN_QUEUE_BYTES),
+            ..fitted
         }
     }
 
@@ -154,6 +172,16 @@ pub struct OperatorDescription {
     /// Records a second that it never exceeds, whatever its parallelism.
     pub max_rate: Option<f64>,
     pub window: Option<WindowShape>,
+}
+
+impl OperatorDescription {
+    /// The kind of the operator that writes to a repartition topic.
+    pub const SEND: &str = "send";
+
+    /// Whether what it is given goes no further until a commit.
+    pub fn awaits_commit(&self) -> bool {
+        self.holds && (self.role == Role::Sink || self.kind == Self::SEND)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -18,7 +18,7 @@ pub use description::{
 pub use optional::{Coverage, Gap, OptionalMode, OptionalSample};
 pub use sample::{
     CheckpointSample, ExecutorSample, Job, JobsSample, Latency, OperatorSample, PartitionShare, Sample,
-    SourceSample,
+    SourceSample, WorkerSample,
 };
 
 /// A topology as the sidecar sees it, whether it runs in this process, elsewhere or in a simulator.
@@ -35,5 +35,27 @@ pub trait Tunable {
     /// Where topologies share a machine: says what this one needs, and returns what it may have.
     fn claim(&mut self, _need: Machine) -> Option<Machine> {
         None
+    }
+}
+
+/// One that really runs, and that several threads can follow and steer.
+pub trait Running: Tunable + Send + Sync {
+    fn configuration(&self) -> Configuration;
+
+    /// It gets every sample that this one has yet to get.
+    fn another(&self) -> Box<dyn Running>;
+}
+
+impl Tunable for Box<dyn Running> {
+    fn describe(&self) -> Description {
+        (**self).describe()
+    }
+
+    fn sample(&mut self) -> Option<Sample> {
+        (**self).sample()
+    }
+
+    fn apply(&mut self, configuration: &Configuration, reason: &str) -> Result<Redeploy, String> {
+        (**self).apply(configuration, reason)
     }
 }

@@ -1,5 +1,6 @@
 //! One period's measurements. Counts and times cover that period alone.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Configuration, OptionalSample};
@@ -33,6 +34,12 @@ pub struct Sample {
     /// The primary query has ended, and optional ones go on.
     #[serde(default)]
     pub only_optional: bool,
+    /// For a topology that workers share. The process's figures are then sums over them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workers: Vec<WorkerSample>,
+    /// Why the workers are not as they were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker_trouble: Option<String>,
     pub sources: Vec<SourceSample>,
     /// In the order of the description's operators.
     pub operators: Vec<OperatorSample>,
@@ -65,6 +72,17 @@ impl Sample {
     pub fn block_interval_ms(&self) -> f64 {
         self.sources.iter().map(|source| source.block_interval_ms).fold(0.0, f64::max)
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WorkerSample {
+    pub name: String,
+    /// Those that it is running.
+    pub partitions: Vec<u32>,
+    /// Records a second that its share of the sources received.
+    pub rate: f64,
+    pub cores: f64,
+    pub memory_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

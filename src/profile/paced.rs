@@ -58,7 +58,7 @@ impl Spout for Paced {
                 }
             }
             Read::Nothing if clock.source.arrivals(Instant::now()).backlog == 0 => return Ok(Read::End),
-            Read::Nothing | Read::End => {}
+            Read::Nothing | Read::End | Read::Stop => {}
         }
         Ok(read)
     }

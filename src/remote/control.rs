@@ -33,6 +33,9 @@ pub struct RebalanceArguments {
     /// Give an operator this many executors; may be repeated
     #[arg(long, short = 'e', value_name = "ID=N", value_parser = executors)]
     executors: Vec<(String, u32)>,
+    /// The number of workers, for a `cluster run`
+    #[arg(long, value_name = "N")]
+    workers: Option<u32>,
     /// The size of its pool of threads
     #[arg(long, value_name = "N")]
     threads: Option<u32>,
@@ -63,6 +66,7 @@ pub fn kill(&KillArguments { drain, purge, ref topology }: &KillArguments, json:
 
 pub fn rebalance(arguments: &RebalanceArguments, json: bool) -> Result<(), Exit> {
     let request = Rebalance {
+        workers: arguments.workers,
         threads: arguments.threads,
         parallelism: arguments.executors.iter().cloned().collect(),
         queue_bytes: arguments.queue,

@@ -45,6 +45,7 @@ pub fn topology(status: &Status) -> String {
             "Now: {rate}, p99 {p99}, lag {}, cores {cores}, memory {memory}, threads {threads}",
             now.lag
         ));
+        lines.extend(status.partitions.map(|all| format!("\n{}", workers(status, all))));
         lines.push(format!("\n{}\n", operators(status)));
     }
     lines.push(format!(
@@ -65,6 +66,27 @@ pub fn topology(status: &Status) -> String {
     );
     lines.extend(status.store_outage.as_deref().map(outage));
     lines.join("\n")
+}
+
+fn workers(status: &Status, all: u32) -> String {
+    let list = |numbers: &[u32]| Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
+    let rows = status.workers.iter().map(|it| {
+        let partitions = if it.partitions.is_empty() { NONE.to_owned() } else { list(&it.partitions) };
+        [
+            it.name.clone(),
+            partitions,
+            show_rate(it.rate),
+            format!("{:.2}", it.cores),
+            show_bytes(it.memory_bytes),
+        ]
+    });
+    let table = columns(["WORKER", "PARTITIONS", "RATE", "CORES", "MEMORY"], rows);
+    match Vec::from_iter(
+        (0..all).filter(|number| status.workers.iter().all(|it| !it.partitions.contains(number))),
+    ) {
+        idle if idle.is_empty() => table,
+        idle => format!("{table}\nWithout a worker: {}", list(&idle)),
+    }
 }
 
 fn operators(status: &Status) -> String {

@@ -5,6 +5,7 @@
 mod answers;
 mod checker;
 mod cluster;
+mod crew;
 mod disk;
 mod input;
 mod job;
@@ -12,6 +13,7 @@ mod process;
 mod schedule;
 mod traffic;
 mod victim;
+mod workers;
 
 use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -92,15 +94,18 @@ fn judge(schedule: &Schedule, trials: &[Trial], is_right: impl Fn(Job, &[Verdict
     let (faults, seed) = (schedule.len(), schedule.seed);
     assert!(
         wrong.is_empty(),
-        "{wrong:?} failed. Repeat it: cargo xtask chaos --faults {faults} --seed {seed}"
+        "{wrong:?} failed. Repeat it: cargo xtask chaos --process --faults {faults} --seed {seed}"
     );
+}
+
+fn number(variable: &str) -> Option<u64> {
+    std::env::var(variable).ok().map(|text| text.parse().expect(variable))
 }
 
 /// `cargo xtask chaos` sets the variables. Without them, each kind of fault strikes once.
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
 fn results_are_exact_under_a_schedule_of_faults() {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let faults = number("ORIENTSTREAM_CHAOS_FAULTS").map_or(schedule::ROUND, |faults| faults as usize);
     let schedule = Schedule::drawn(number("ORIENTSTREAM_CHAOS_SEED").unwrap_or(1), faults);
     let began = Instant::now();

@@ -49,4 +49,5 @@ pub mod support;
 mod training;
 mod windows;
 mod word_count;
+mod workers;
 mod workloads;

@@ -1,5 +1,5 @@
-//! `chaos`: the end-to-end test of faults, with a long schedule. The test starts its own broker, since it must
-//! be able to kill it.
+//! `chaos`: the end-to-end tests of faults, with long schedules. Each starts its own broker, since it must be able
+//! to kill it or cut it off.
 
 use std::num::NonZeroU32;
 use std::time::SystemTime;
@@ -8,24 +8,31 @@ use crate::flags::take_number;
 use crate::kafka::Distribution;
 use crate::{Result, cargo, process, system};
 
-const TEST: &str = "chaos::results_are_exact_under_a_schedule_of_faults";
-const USUAL_FAULTS: u32 = 200;
+/// Each test's flag, its name, and its usual number of faults.
+const TESTS: [(&str, &str, u32); 2] = [
+    ("--process", "chaos::results_are_exact_under_a_schedule_of_faults", 200),
+    ("--workers", "chaos::workers::results_are_exact_while_workers_come_go_and_fail", 100),
+];
 
 #[derive(Debug, PartialEq)]
 pub struct Chaos {
-    faults: u32,
+    /// The tests, each with its number of faults.
+    tests: Vec<(&'static str, u32)>,
     seed: u64,
 }
 
 impl Chaos {
     pub fn parse(words: &[&str]) -> Result<Self> {
         let mut words = words.to_vec();
-        let faults = take_number(&mut words, "--faults")?.map_or(USUAL_FAULTS, NonZeroU32::get);
+        let faults = take_number(&mut words, "--faults")?.map(NonZeroU32::get);
+        let named = Vec::from_iter(words.extract_if(.., |word| TESTS.iter().any(|(flag, ..)| flag == word)));
+        let chosen = TESTS.iter().filter(|(flag, ..)| named.is_empty() || named.contains(flag));
+        let tests = chosen.map(|(_, test, usual)| (*test, faults.unwrap_or(*usual))).collect();
         let fresh_seed = SystemTime::UNIX_EPOCH.elapsed()?.subsec_micros().into();
         let seed = take_number(&mut words, "--seed")?.unwrap_or(fresh_seed);
         match words.first() {
             Some(word) => Err(format!("`chaos` does not take `{word}`").into()),
-            None => Ok(Self { faults, seed }),
+            None => Ok(Self { tests, seed }),
         }
     }
 
@@ -35,11 +42,13 @@ impl Chaos {
         }
         system::ensure(system::BUILD_TOOLS)?;
         Distribution::fetch()?;
-        println!("{} faults from seed {}", self.faults, self.seed);
-        let mut test = cargo::command(&["test", "--test", "end_to_end", "--"]);
-        test.args(["--ignored", "--nocapture", "--exact", TEST]);
-        test.env("ORIENTSTREAM_CHAOS_FAULTS", self.faults.to_string());
-        process::run(test.env("ORIENTSTREAM_CHAOS_SEED", self.seed.to_string()))
+        self.tests.iter().try_for_each(|(name, faults)| {
+            println!("{faults} faults from seed {}", self.seed);
+            let mut test = cargo::command(&["test", "--test", "end_to_end", "--"]);
+            test.args(["--ignored", "--nocapture", "--exact", name]);
+            test.env("ORIENTSTREAM_CHAOS_FAULTS", faults.to_string());
+            process::run(test.env("ORIENTSTREAM_CHAOS_SEED", self.seed.to_string()))
+        })
     }
 }
 
@@ -49,8 +58,11 @@ mod tests {
 
     #[test]
     fn flags_are_read_and_a_misused_one_is_refused() {
-        assert_eq!(Chaos::parse(&["--seed", "7"]).unwrap(), Chaos { faults: 200, seed: 7 });
-        assert_eq!(Chaos::parse(&["--faults", "9"]).unwrap().faults, 9);
+        assert_eq!(
+            Chaos::parse(&["--seed", "7"]).unwrap(),
+            Chaos { tests: vec![(TESTS[0].1, 200), (TESTS[1].1, 100)], seed: 7 }
+        );
+        assert_eq!(Chaos::parse(&["--workers", "--faults", "9"]).unwrap().tests, [(TESTS[1].1, 9)]);
         for words in [&["--faults", "0"][..], &["--seed"], &["--seed", "x"], &["200"]] {
             assert!(Chaos::parse(words).is_err(), "{words:?}");
         }
@@ -58,8 +70,13 @@ mod tests {
 
     /// A filter that matches no test passes.
     #[test]
-    fn the_test_that_it_names_exists() {
-        let name = TEST.strip_prefix("chaos::").unwrap();
-        assert!(include_str!("../../tests/end_to_end/chaos.rs").contains(&format!("fn {name}()")));
+    fn the_tests_that_it_names_exist() {
+        let files = [
+            include_str!("../../tests/end_to_end/chaos.rs"),
+            include_str!("../../tests/end_to_end/chaos/workers.rs"),
+        ];
+        for ((_, test, _), file) in TESTS.iter().zip(files) {
+            assert!(file.contains(&format!("fn {}()", test.rsplit("::").next().unwrap())));
+        }
     }
 }

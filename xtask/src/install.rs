@@ -7,7 +7,8 @@ use std::{env, fs};
 use crate::process::{capture, run};
 use crate::{Result, cache, cargo, system};
 
-const MEMBERS: [&str; 7] = ["spec", "runtime", "components", "predictor", "sidecar", "server", "datasets"];
+const MEMBERS: [&str; 8] =
+    ["spec", "runtime", "components", "cluster", "predictor", "sidecar", "server", "datasets"];
 const CLICKS: &str = r#"{"user":"ada","at":"2026-01-01T08:00:00Z"}
 {"user":"ada","at":"2026-01-01T08:10:00Z"}
 {"user":"ada","at":"2026-01-01T09:00:00Z"}

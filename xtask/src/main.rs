@@ -5,14 +5,15 @@ use std::process::ExitCode;
 use xtask::chaos::Chaos;
 use xtask::install::Trial;
 use xtask::kafka::{self, Broker, Distribution};
-use xtask::{Result, cargo, duckdb, lint, moto, node, process, system};
+use xtask::{Result, cargo, duckdb, kubernetes, lint, node, process, seaweedfs, system};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER…]                       lint, then run every test against a Kafka broker of its own
   lint-python                          run only ruff and mypy
-  chaos [--faults N] [--seed S]        check three Kafka jobs' results under 200 faults, or N
+  chaos [--faults N] [--seed S]        check three Kafka jobs' results under 200 faults in one process
+        [--process | --workers]        and 100 across workers, or under N, or in one of the two alone
   bench [NAME…] [--scale F]            run the benchmarks, or those named
   install [--debug]                    try both ways of installing, and the library, outside the checkout
   kafka                                leave a broker running on 127.0.0.1:9092
@@ -67,7 +68,8 @@ fn test(filters: &[&str]) -> Result<()> {
     system::ensure(&[system::POSTGRES])?;
     let distribution = Distribution::fetch()?;
     let duckdb = duckdb::fetch()?;
-    let moto = moto::fetch()?;
+    seaweedfs::fetch()?;
+    kubernetes::fetch()?;
     process::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
     lint::python()?;
     node::lint()?;
@@ -76,7 +78,7 @@ fn test(filters: &[&str]) -> Result<()> {
     process::run(&mut cargo::command(&["test", "--no-run"]))?;
     let broker = Broker::start_temporary(&distribution)?;
     let mut tests = cargo::command(&["test", "--no-fail-fast", "--", "--include-ignored"]);
-    tests.env(duckdb::VARIABLE, duckdb).env(moto::VARIABLE, moto);
+    tests.env(duckdb::VARIABLE, duckdb);
     process::run(tests.args(filters).env("ORIENTSTREAM_TEST_BROKERS", broker.address()))
 }
 

@@ -60,6 +60,7 @@ fn chain() -> Description {
         limits: Limits { workers: 1, threads: CORES, memory_bytes: machine.memory_bytes },
         machine,
         key_groups: 128,
+        partitions: None,
         period_seconds: None,
         operators: (0..OPERATORS).map(operator).collect(),
     }
@@ -92,6 +93,8 @@ fn sample(topology: &Description, at: u32) -> Sample {
         jobs: None,
         optional: Vec::new(),
         only_optional: false,
+        workers: Vec::new(),
+        worker_trouble: None,
         checkpoints: CheckpointSample::default(),
         sources: vec![SourceSample { rate: records as f64, block_interval_ms: 300.0, ..Default::default() }],
         operators: vec![

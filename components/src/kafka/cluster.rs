@@ -139,7 +139,9 @@ impl Cluster {
             set("sasl.username", username);
             set("sasl.password", password);
         }
-        Some(Self { brokers: brokers.0.into(), settings: Arc::new(settings) })
+        let cluster = Self { brokers: brokers.0.into(), settings: Arc::new(settings) };
+        site.uses_cluster(&cluster);
+        Some(cluster)
     }
 
     pub fn brokers(&self) -> &str {

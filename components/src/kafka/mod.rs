@@ -1,5 +1,8 @@
 //! What the Kafka spout and sink share: how a cluster and its topics are named, reached and asked about.
 
+pub mod admin;
+mod backbone;
+mod closing;
 mod cluster;
 mod complaints;
 mod probe;
@@ -10,6 +13,8 @@ use std::time::Duration;
 
 use orientstream_runtime::Context;
 
+pub use self::backbone::{Backbone, OwnTopics};
+pub use self::closing::Closing;
 pub use self::cluster::{Brokers, Cluster};
 pub use self::complaints::LastError;
 pub use self::probe::{Probe, Survey};

@@ -15,7 +15,7 @@ use crate::plan::Site;
 
 const MOST_PATTERN_BYTES: usize = 4 << 10;
 
-/// Kafka's own topics, and our marker topics.
+/// Kafka's own topics, and ours.
 static INTERNAL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("^(__|orientstream-.+-[0-9a-f]{16}(-|$))").expect("the pattern is valid"));
 

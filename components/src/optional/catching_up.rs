@@ -149,7 +149,7 @@ impl Spout for CatchingUp {
             Read::End if self.inlet.has_partitions || self.shared.lead.is_none() => {
                 self.shared.note_exhausted(true)
             }
-            Read::Nothing | Read::End => {}
+            Read::Nothing | Read::End | Read::Stop => {}
         }
         Ok(read)
     }

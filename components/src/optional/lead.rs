@@ -211,7 +211,7 @@ impl Spout for Leading {
         let mut read = self.spout.read(cut)?;
         match &mut read {
             Read::Block(block) => self.pass_on(Some(block)),
-            Read::Nothing => self.pass_on(None),
+            Read::Nothing | Read::Stop => self.pass_on(None),
             Read::End => self.lead.head.lock().input_ended = true,
         }
         Ok(read)

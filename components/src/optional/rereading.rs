@@ -187,7 +187,7 @@ impl Rereading {
             (Read::Block(block), Some(latest)) => self.release(lead, (block, latest), cut),
             (Read::Block(block), None) => Ok(Read::Block(self.take_whole(block))),
             (Read::End, _) => Ok(self.miss(lead, read)),
-            (Read::Nothing, _) => {
+            (Read::Nothing | Read::Stop, _) => {
                 let (read, so_far) = silence.unwrap_or((read, Duration::ZERO));
                 let so_far = so_far + began.elapsed().min(MOST_SILENCE_A_READ);
                 if followed.is_some() && so_far >= SILENCE && !cut.stop.is_requested() {

@@ -7,6 +7,7 @@ use orientstream_spec::manifest::{Manifest, Problems, Section};
 use super::files::Files;
 use super::guarantee::Guarantees;
 use super::region::Region;
+use super::sharing::Uses;
 use super::stage::Work;
 use super::{Opening, Stage, Stream};
 use crate::dead_letters::{DeadLetters, ERRORS, LogFile};
@@ -30,6 +31,7 @@ pub struct Graph {
     /// By `id` or `id.stream`. A sink's `id` names what it is given.
     pub(super) named: Vec<(String, Vec<Stream>)>,
     pub files: Files,
+    pub(super) uses: Uses,
     pub(super) guarantees: Guarantees,
     pub problems_if_stateful: Problems,
     /// What the user should know of a manifest that is valid.
@@ -67,16 +69,7 @@ impl Graph {
             for feed in &stage.feeds {
                 let columns = &mut upstream[feed.stream.stage][feed.stream.number];
                 columns.resize(feed.stream.shape.width(), false);
-                let passed = stage.outlets.iter().zip(&own[0]).flat_map(|(outlet, wanted)| {
-                    outlet
-                        .needs
-                        .iter()
-                        .filter(|(side, (output, _))| {
-                            side.is_none_or(|side| side == feed.side) && wanted.get(*output) == Some(&true)
-                        })
-                        .map(|(_, (_, input))| *input)
-                });
-                stage.reads(feed).chain(passed).for_each(|column| columns[column] = true);
+                stage.needs(feed, &own[0]).into_iter().for_each(|column| columns[column] = true);
             }
         }
         wanted
@@ -103,6 +96,7 @@ impl Graph {
                         .map(facet)
                         .collect(),
                     follows: updates.sources,
+                    division: stage.division,
                 });
                 let (places, secrets, log, late_log) =
                     (places.clone(), secrets.clone(), log.clone(), late_log.clone());

@@ -1,14 +1,17 @@
 //! From a manifest to a plan. Planning looks at files but changes nothing and opens no connection.
 
 mod confinement;
+mod cutting;
 mod explain;
 mod files;
+mod fingerprint;
 mod graph;
 mod guarantee;
 mod labels;
 mod optional;
 mod planner;
 mod region;
+mod sharing;
 mod site;
 mod stage;
 mod taps;
@@ -29,6 +32,7 @@ use orientstream_runtime::Plan;
 use orientstream_spec::manifest::{MAX_MANIFEST_BYTES, Manifest, Outside, Place, Problem, Problems, Secrets};
 use parking_lot::Mutex;
 use serde::Serialize;
+pub use sharing::{Shared, Sharing};
 pub use site::{Inputs, Site, natural_route};
 pub use stage::{Opening, Scaling, Stage, Stream, passing_all, passing_origin};
 pub use taps::Taps;
@@ -55,6 +59,8 @@ pub struct Options {
     pub machine: Option<orientstream_spec::Machine>,
     /// For a manifest that was submitted to a server, and so also shares its process.
     pub confinement: Option<Arc<Confinement>>,
+    /// To plan one shard of a topology that workers share.
+    pub sharing: Option<Sharing>,
 }
 
 /// What the run has for checkpoints.
@@ -73,6 +79,8 @@ pub struct Loaded {
     pub explanation: Explanation,
     pub secrets: Secrets,
     pub taps: Taps,
+    /// With [`Options::sharing`].
+    pub shared: Option<Shared>,
 }
 
 /// Everything that is wrong with a manifest.
@@ -159,14 +167,25 @@ fn plan(bytes: &[u8], path: &Path, options: &Options) -> Result<Loaded, Rejected
     let Planner { manifest, .. } = &planner;
     let graph = planner.wire_noting(&manifest.components, Region::default(), &mut problems);
     let queries = graph.optional_queries(manifest, &mut problems);
+    if options.sharing.is_some() {
+        graph.check_sharing(manifest, &mut problems);
+    }
     if !problems.is_empty() {
         return Err(Rejected::masking(path, &problems, &manifest.secrets));
     }
     let (mut explanation, streams) = (Explanation::new(manifest, &graph), graph.named_streams());
-    let plan = match queries.is_empty() {
-        true => planner.build(graph, &Places::masking(manifest.secrets.clone())),
-        false => planner.divide(&graph, &queries, &mut explanation)?,
+    let places = Places::masking(manifest.secrets.clone());
+    let (plan, shared) = match &options.sharing {
+        Some(sharing) => planner.build_shard(graph, &places, sharing),
+        None if queries.is_empty() => (planner.build(graph, &places), None),
+        None => (planner.divide(&graph, &queries, &mut explanation)?, None),
     };
     explanation.note_checkpoints(&plan);
-    Ok(Loaded { taps: Taps::new(streams, &plan), plan, explanation, secrets: planner.manifest.secrets })
+    Ok(Loaded {
+        taps: Taps::new(streams, &plan),
+        plan,
+        explanation,
+        shared,
+        secrets: planner.manifest.secrets,
+    })
 }

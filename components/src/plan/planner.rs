@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use orientstream_runtime::{Hosting, Plan, machine};
 use orientstream_spec::manifest::{Component, Manifest, Place, Problems};
-use orientstream_spec::{Limits, Machine};
+use orientstream_spec::{CostBasis, Limits, Machine};
 
 use super::graph::Graph;
 use super::guarantee::Guarantees;
@@ -22,7 +22,7 @@ pub(super) struct Planner {
     path: PathBuf,
     machine: Machine,
     /// For dead letters and for late records.
-    logs: [LogFile; 2],
+    pub logs: [LogFile; 2],
 }
 
 impl Planner {
@@ -82,7 +82,11 @@ impl Planner {
             name: manifest.secrets.mask(&manifest.name),
             slo: policy.slo(),
             mode: policy.mode(),
-            cost: policy.cost(),
+            cost: policy.cost(if self.options.sharing.is_some() {
+                CostBasis::Reserved
+            } else {
+                CostBasis::Used
+            }),
             limits: self.limits(),
             machine: self.machine,
             blocks: policy.blocks(),

@@ -279,6 +279,7 @@ impl Site<'_> {
         if path.is_none() && !writes && self.options.confinement.is_some() {
             self.refuse::<()>(place, "reads standard input, which a server does not have", "give it a file");
         }
+        self.note_file(path.as_deref());
         self.graph.files.add(self.component.title(), path, place, writes);
     }
 

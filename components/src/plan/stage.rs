@@ -1,6 +1,6 @@
 //! One operator as a component plans it: what it reads, what it emits, and how to open it.
 
-use orientstream_runtime::{Bolt, Context, Failure, MakeBolt, Route, Spout, Traits};
+use orientstream_runtime::{Bolt, Context, Division, Failure, MakeBolt, Route, Spout, Traits};
 
 use crate::dead_letters::{DeadLetters, Log, errors_shape};
 use crate::places::Places;
@@ -92,6 +92,7 @@ pub struct Stage {
     pub(super) stateful: bool,
     pub(super) loses_places: bool,
     pub(super) facets: Option<Facets>,
+    pub(super) division: Division,
     pub(super) work: Work,
     pub traits: Traits,
     pub scaling: Scaling,
@@ -110,6 +111,7 @@ impl Stage {
             stateful: false,
             loses_places: false,
             facets: None,
+            division: Division::default(),
             work,
             traits,
             scaling,
@@ -231,15 +233,28 @@ impl Stage {
         self
     }
 
+    /// For one that `keeps` something which does not go by key group.
+    pub fn divided(mut self, division: Division) -> Self {
+        self.division = division;
+        self
+    }
+
     /// Says whether a record can fail here, so that its place and bytes must come along.
     pub fn can_fail(mut self, can_fail: bool) -> Self {
         self.can_fail = can_fail;
         self
     }
 
-    pub(super) fn reads(&self, feed: &Feed) -> impl Iterator<Item = usize> {
+    /// The columns of a feed that it reads or passes on, if `wanted` is what is read of its own streams.
+    pub(super) fn needs(&self, feed: &Feed, wanted: &[Vec<bool>]) -> Vec<usize> {
         let origin = if self.can_fail { &[PLACE, RAW][..] } else { &[] };
-        feed.reads.iter().chain(origin).copied()
+        let passed = self.outlets.iter().zip(wanted).flat_map(|(outlet, wanted)| {
+            let needs = outlet.needs.iter().filter(|(side, (output, _))| {
+                side.is_none_or(|side| side == feed.side) && wanted.get(*output) == Some(&true)
+            });
+            needs.map(|(_, (_, input))| input)
+        });
+        feed.reads.iter().chain(origin).chain(passed).copied().collect()
     }
 }
 

@@ -8,7 +8,7 @@ mod postgres;
 
 pub use count::CountSink;
 pub use file::FileSink;
-pub use kafka::{DecidingCluster, KafkaSink, LONGEST_TRANSACTION, Publisher};
+pub use kafka::{DecidingCluster, KafkaSink, LONGEST_TRANSACTION, MarkerPlace, OwnOutlet, Publisher};
 use orientstream_runtime::Failure;
 pub use postgres::PostgresSink;
 

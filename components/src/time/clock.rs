@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::{RecordBatch, TimestampMicrosecondArray};
-use orientstream_runtime::{Bolt, Changes, Entry, Failure, Output, Route, Traits, Watermark};
+use orientstream_runtime::{Bolt, Changes, Division, Entry, Failure, Output, Route, Traits, Watermark};
 
 use super::wall_clock;
 use crate::plan::{Inputs, Scaling, Site, Stage, Stream, passing_all};
@@ -37,9 +37,15 @@ impl ProcessingTime {
         let stage = Stage::cloning("clock", move |_| {
             Ok(Clock { wanted: self, now: i64::MIN, until: i64::MIN, unsaved: false })
         });
-        let traits = Traits { ordered: true, sets_watermark: true, ..Traits::default() };
+        // Time goes by the slowest shard, so one that gets no records must keep it moving too.
+        let tick =
+            site.options.sharing.as_ref().map(|_| Duration::from_micros(self.step.min(250_000) as u64));
+        let traits = Traits { ordered: true, sets_watermark: true, tick, ..Traits::default() };
         let needs = passing_all(&inputs.shape).filter(|(output, _)| *output != WATERMARK);
         let stage = stage.part("clock").scaled(Scaling::Single).with_traits(traits).keeps(|_| Vec::new());
+        let stage = stage.divided(Division::Copied(|_, values| {
+            (0..values.len()).max_by_key(|at| take::<(i64, i64)>(&mut { values[*at] }).ok()).unwrap_or(0)
+        }));
         site.add(stage.fed(&inputs.streams, Route::Global, []).emits(shape, needs))
     }
 }

@@ -98,6 +98,16 @@ impl Progress {
         }
     }
 
+    /// Among shards' values for one entry: the slowest watermark, and a partition as its own reader left it.
+    pub fn choose(key: &[u8], values: &[&[u8]]) -> usize {
+        let all = 0..values.len();
+        let chosen = match key.is_empty() {
+            true => all.min_by_key(|at| take::<Option<i64>>(&mut { values[*at] }).ok()),
+            false => all.max_by_key(|at| take::<i64>(&mut { values[*at] }).ok()),
+        };
+        chosen.unwrap_or(0)
+    }
+
     pub fn restore(&mut self, entries: &[Entry]) -> Result<(), Failure> {
         for &(mut key, mut value) in entries {
             if key.is_empty() {

@@ -8,7 +8,7 @@ use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{TimestampMicrosecondType, UInt64Type};
 use orientstream_runtime::{
-    Bolt, Changes, Context, Entry, Failure, Output, Route, SourceNews, Traits, Watermark,
+    Bolt, Changes, Context, Division, Entry, Failure, Output, Route, SourceNews, Traits, Watermark,
 };
 use orientstream_spec::manifest::{Period, Placed};
 use orientstream_spec::settings;
@@ -73,6 +73,13 @@ fn add_time_stage(site: &mut Site, inputs: &Inputs, settings: EventTime, part: O
     }
     (shape.times, shape.window) = (vec![column], None);
     let advance_after = settings.advance_after.map(|period| period.0);
+    if advance_after.is_some() {
+        site.needs_one_process(
+            settings.field.place,
+            "has `advance_after`, and no worker can tell that the whole spout is silent",
+            "leave it out, or have the producer send a record now and then",
+        );
+    }
     let idle_after = settings.idle_after.0.min(advance_after.unwrap_or(Duration::MAX));
     let input = shape.clone();
     let stage = Stage::new("time", move |opening| {
@@ -99,7 +106,7 @@ fn add_time_stage(site: &mut Site, inputs: &Inputs, settings: EventTime, part: O
     let needs = passing_all(&shape).filter(|(output, _)| *output != WATERMARK);
     let stage = stage.scaled(Scaling::Single).with_traits(traits).can_fail(true);
     let field = shape.name(column).to_owned();
-    let stage = stage.keeps(|_| vec![("event time", field)]);
+    let stage = stage.keeps(|_| vec![("event time", field)]).divided(Division::Copied(Progress::choose));
     let stage = part.into_iter().fold(stage, Stage::part);
     let timed = site.add(stage.fed(&inputs.streams, Route::Global, [column]).emits(shape, needs));
     site.watch_gaps(timed, micros(settings.max_delay), idle_after);

@@ -14,6 +14,7 @@ use super::group::{Arrivals, Group, OpenWindows};
 use super::sealed::Sealed;
 use super::sessions::Sessions;
 use super::slots::Slots;
+use super::stragglers::Stragglers;
 use super::{ROWS_PER_BLOCK, Windows};
 use crate::aggregation::Layout;
 use crate::shape::{FIRST_FIELD, RETRACT, block_of, placeholder};
@@ -28,6 +29,7 @@ pub struct Design {
     pub retracts: bool,
     pub context: Context,
     pub sealed: Arc<Sealed>,
+    pub stragglers: Stragglers,
     pub warned: AtomicBool,
 }
 
@@ -134,6 +136,7 @@ impl KeyedWindows {
 impl Bolt for KeyedWindows {
     fn process(&mut self, _: usize, batch: &RecordBatch, out: &mut Output) -> Result<(), Failure> {
         let (design, mut results) = (&self.design, Results::default());
+        let batch = &design.stragglers.sift(design, batch, out)?;
         let (keys, event_time) = (&Keys::of(batch, &design.layout.key_columns), out.event_time());
         for (group, rows, hashes) in keys.by_group(self.groups.len()).iter() {
             let arrivals = Arrivals { batch, rows, hashes, keys, event_time, retracts: design.retracts };

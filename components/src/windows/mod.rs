@@ -18,6 +18,7 @@ mod queue;
 mod sealed;
 mod sessions;
 mod slots;
+mod stragglers;
 mod windowed;
 
 pub use assign::assign_windows;

@@ -11,6 +11,7 @@ use super::gate::{Gate, add_gated};
 use super::keyed::{Design, KeyedWindows};
 use super::placing::Placer;
 use super::sealed::Sealed;
+use super::stragglers::Stragglers;
 use super::{CLOCK_FIELD, Grid, WINDOW_FIELDS};
 use crate::aggregation::Aggregation;
 use crate::bolts::select_stage;
@@ -152,6 +153,7 @@ impl Windowed {
         };
 
         let layout = Arc::new(merging.unwrap_or(layout));
+        let placed = prepared.shape.clone();
         let stage = Stage::new("window", move |opening| {
             // Sessions that merge vanish, which only a retraction can say.
             let wanted = opening.wants(0, RETRACT) || matches!(windows, Windows::Sessions { .. });
@@ -163,6 +165,7 @@ impl Windowed {
                 retracts: lateness > 0 && wanted,
                 context: opening.context.clone(),
                 sealed,
+                stragglers: Stragglers::new(opening, placed),
                 warned: false.into(),
             });
             Ok(move || KeyedWindows::new(design.clone()))

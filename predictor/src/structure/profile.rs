@@ -44,8 +44,10 @@ pub(super) struct Profile {
 
 impl Profile {
     pub fn new(operator: &OperatorDescription, key_groups: u32) -> Self {
-        let spread =
-            Spread { pieces: if operator.routing == Routing::Keyed { key_groups } else { 0 }, skew: 0.0 };
+        let spread = Spread {
+            pieces: if operator.routing == Routing::Keyed { key_groups } else { 0 },
+            ..Spread::default()
+        };
         Self { selectivity: vec![Ratio::default(); operator.inputs.len()], spread, ..Self::default() }
     }
 

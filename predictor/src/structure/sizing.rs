@@ -81,7 +81,10 @@ impl Workload<'_> {
         let ceiling = self.capacity(&self.widest(current, workers));
         let readers = self.stages.iter().enumerate().filter(|(_, stage)| stage.operator.role == Role::Reader);
         let busiest = readers.max_by(|a, b| a.1.records.total_cmp(&b.1.records));
-        match (ceiling.bottleneck, busiest.map(|(index, reader)| (index, reader.spread.busiest(workers)))) {
+        match (
+            ceiling.bottleneck,
+            busiest.map(|(index, reader)| (index, reader.spread.busiest_worker(workers))),
+        ) {
             (Bottleneck::Executors(_) | Bottleneck::Threads | Bottleneck::Cores, Some((reader, share)))
                 if share > UNEVEN / f64::from(workers) =>
             {

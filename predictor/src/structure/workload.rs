@@ -102,7 +102,7 @@ impl Stage<'_> {
     /// The share of its records that the busiest executor gets.
     pub fn busiest_share(&self, width: Width) -> f64 {
         match self.operator.routing {
-            Routing::Shared => self.spread.busiest(width.workers) / f64::from(width.executors),
+            Routing::Shared => self.spread.busiest_worker(width.workers) / f64::from(width.executors),
             Routing::Keyed => self.spread.busiest(width.all()),
             Routing::Broadcast => 1.0,
         }
@@ -126,7 +126,11 @@ impl<'a> Workload<'a> {
             let edges = operator.inputs.iter().zip(&profile.selectivity).map(|(&input, selectivity)| {
                 let Stage { operator, profile, records, .. } = stages[input];
                 let mut selectivity = selectivity.value();
-                if operator.holds && profile.rate > 0.0 && records * load.rate > 0.0 {
+                if operator.holds
+                    && !operator.awaits_commit()
+                    && profile.rate > 0.0
+                    && records * load.rate > 0.0
+                {
                     let growth = records * load.rate / profile.rate;
                     selectivity =
                         (selectivity * growth.powf(HOLDING_EXPONENT - 1.0)).min(selectivity.max(1.0));
@@ -137,7 +141,7 @@ impl<'a> Workload<'a> {
             let inputs = operator.inputs.iter().map(|&input| &stages[input]);
             let spread = match inputs.max_by(|a, b| a.records.total_cmp(&b.records)) {
                 Some(input) if operator.routing == Routing::Shared => input.spread,
-                _ => profile.spread,
+                _ => Spread { partitions: structure.topology.partitions, ..profile.spread },
             };
             stages.push(Stage { operator, profile, records, spread });
         }
@@ -181,7 +185,9 @@ impl<'a> Workload<'a> {
     }
 
     fn busiest_worker(&self, configuration: &Configuration, weight: impl Fn(&Stage) -> f64) -> Demand {
-        self.total(configuration, |stage| weight(stage) * stage.spread.busiest(configuration.workers.max(1)))
+        self.total(configuration, |stage| {
+            weight(stage) * stage.spread.busiest_worker(configuration.workers.max(1))
+        })
     }
 
     /// Of the busiest worker.

@@ -183,9 +183,10 @@ impl Keeper {
             self.adopt(compaction)?;
         }
         self.chain.add(sections)?;
+        let transacts = snapshot.transacts || self.decider.as_ref().is_some_and(|it| it.has_output());
         let record = &mut self.record;
         record.taken_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
-        (record.awaits_decision, record.settled) = (snapshot.transacts, snapshot.settled);
+        (record.awaits_decision, record.settled) = (transacts, snapshot.settled);
         (record.configuration, record.event_times) = (snapshot.configuration, snapshot.event_times);
         Ok(())
     }

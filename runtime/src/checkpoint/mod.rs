@@ -14,6 +14,7 @@ mod regions;
 mod savepoints;
 pub mod section;
 mod segment;
+mod shards;
 mod store;
 mod upgrade;
 

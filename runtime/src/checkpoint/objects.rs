@@ -42,6 +42,16 @@ impl StateLocation {
         Ok(Self::S3 { bucket: bucket.to_owned(), prefix: prefix.trim_matches('/').to_owned() })
     }
 
+    pub fn within(&self, name: &str) -> Self {
+        match self {
+            Self::Folder(folder) => Self::Folder(folder.join(name)),
+            Self::S3 { bucket, prefix } => {
+                let prefix = format!("{prefix}/{name}").trim_start_matches('/').to_owned();
+                Self::S3 { bucket: bucket.clone(), prefix }
+            }
+        }
+    }
+
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Self::Folder(folder) => Some(folder),

@@ -13,7 +13,7 @@ use super::record::{Record, SHARED_SLOT, ids_among};
 use super::store::StateStore;
 use super::upgrade::{Upgrade, check_topology};
 use crate::plan::component_of;
-use crate::{CheckpointId, Context, Decider, Entry, Failure, Keeping, Plan, Resumed};
+use crate::{CheckpointId, Context, Decider, Entry, Failure, Keeping, Plan, Resumed, Shard};
 
 /// The share of the memory limit in which checked files wait to be loaded. The rest are read again.
 const SHARE_AT_HAND: u64 = 8;
@@ -25,6 +25,8 @@ pub struct Resume {
     pub drop_state: Vec<String>,
     /// A savepoint to start from in place of the last checkpoint: the state that has it, and its name.
     pub savepoint: Option<(StateLocation, String)>,
+    /// It takes only this part of the savepoint, and only while it has no checkpoint of its own.
+    pub shard: Option<Shard>,
 }
 
 /// A claim on the state, and what it held.
@@ -77,10 +79,15 @@ impl Recovered {
         let opened = plan.decider.take().map(|open| open(&Context { keeping, ..context.clone() }));
         let (decider, decided) = opened.transpose()?.unzip();
         faults::reach("recovering");
-        let last = match savepoint {
+        // Asked again now that it has the claim, since another process may have run the shard meanwhile.
+        let has_begun = resume.shard.is_some() && store.has_checkpoint()?;
+        let last = match savepoint.filter(|_| !has_begun) {
             Some((from, record)) => {
                 let id = CheckpointId { epoch: claim.epoch, number: 0 };
-                let record = super::savepoints::adopt(&from, record, &objects, id)?;
+                let record = match resume.shard {
+                    Some(shard) => super::shards::adopt_part(&from, record, &objects, id, shard, plan)?,
+                    None => super::savepoints::adopt(&from, record, &objects, id)?,
+                };
                 Some(Verified::new(&objects, record, plan, true)?)
             }
             None => choose(&objects, plan, decided, context)?,
@@ -119,20 +126,14 @@ impl Recovered {
 
     /// What the tuner had arrived at, as far as the manifest still allows it.
     pub fn configuration(&self, description: &Description) -> Configuration {
-        let mut configuration = description.starting_configuration();
-        if let Some(Verified { record: Record { configuration: tuned, .. }, .. }) = &self.last
-            && matches!(description.mode, TuningMode::Auto | TuningMode::ScaleUp)
+        match self
+            .last
+            .as_ref()
+            .filter(|_| matches!(description.mode, TuningMode::Auto | TuningMode::ScaleUp))
         {
-            configuration.threads = tuned.threads.clamp(1, description.limits.threads);
-            configuration.queue_bytes = tuned.queue_bytes.max(Configuration::MIN_QUEUE_BYTES);
-            for operator in &description.operators {
-                if let Some(executors) = tuned.parallelism.get(&operator.id) {
-                    let executors = (*executors).clamp(operator.bounds.min, operator.bounds.max);
-                    configuration.parallelism.insert(operator.id.clone(), executors);
-                }
-            }
+            Some(last) => description.fitted(&last.record.configuration),
+            None => description.starting_configuration(),
         }
-        configuration
     }
 
     pub fn restore_shared(&self, shared: &dyn crate::SharedState) -> Result<(), Failure> {

@@ -10,19 +10,13 @@ const OPTIONAL: &str = "optional";
 impl StateLocation {
     /// Where the optional query of `sink` keeps its state.
     pub fn of_region(&self, sink: &str) -> Self {
-        match self {
-            Self::Folder(folder) => Self::Folder(folder.join(OPTIONAL).join(sink)),
-            Self::S3 { bucket, prefix } => {
-                let prefix = format!("{prefix}/{OPTIONAL}/{sink}").trim_start_matches('/').to_owned();
-                Self::S3 { bucket: bucket.clone(), prefix }
-            }
-        }
+        self.within(OPTIONAL).within(sink)
     }
 }
 
 impl StateStore {
     pub(super) fn region(&self, sink: &str) -> Self {
-        self.part(self.location.of_region(sink), self.root.within(OPTIONAL).within(sink))
+        self.within(OPTIONAL).within(sink)
     }
 
     /// Those of every optional query that has run here.

@@ -14,7 +14,7 @@ const LONGEST_NAME: usize = 100;
 /// A running topology may remove a file before it has been copied. What was copied is kept, so each further
 /// try has less to do.
 const TRIES: usize = 50;
-const ADOPTED: &str = "-saved";
+pub const ADOPTED: &str = "-saved";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Savepoint {
@@ -28,7 +28,7 @@ pub struct Savepoint {
 }
 
 impl Savepoint {
-    fn new(name: &str, record: &Record) -> Self {
+    pub(super) fn new(name: &str, record: &Record) -> Self {
         let bytes = record.files().map(|file| file.bytes).sum::<u64>() + record.encode().len() as u64;
         let Record { topology, id, taken_at, .. } = record;
         Self {
@@ -72,15 +72,20 @@ impl StateStore {
         Ok(())
     }
 
-    fn take_own_savepoint(&self, name: &str) -> Result<Savepoint, Failure> {
-        let target = self.savepoint_folder(name)?;
-        if self.has_savepoint(name)? {
-            let message = format!(
+    /// Refuses a name that is taken, or that no savepoint can have.
+    pub fn check_savepoint_name(&self, name: &str) -> Result<(), Failure> {
+        match self.has_savepoint(name)? {
+            true => Err(Failure::refusal(format!(
                 "{} already has a savepoint `{name}`. Choose another name, or delete it",
                 self.location
-            );
-            return Err(Failure::refusal(message));
+            ))),
+            false => Ok(()),
         }
+    }
+
+    fn take_own_savepoint(&self, name: &str) -> Result<Savepoint, Failure> {
+        self.check_savepoint_name(name)?;
+        let target = self.savepoint_folder(name)?;
         let mut copied = Vec::new();
         let mut outcome = self.copy_last(&target, &mut copied);
         for _ in 1..TRIES {
@@ -154,7 +159,7 @@ impl StateStore {
         Ok((folder, record))
     }
 
-    fn savepoint_folder(&self, name: &str) -> Result<Objects, Failure> {
+    pub(super) fn savepoint_folder(&self, name: &str) -> Result<Objects, Failure> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_plain) || name.starts_with('.') {
             return Err(Failure::refusal(format!(

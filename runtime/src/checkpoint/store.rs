@@ -50,9 +50,20 @@ impl StateStore {
         Ok(Self { lock, ..store })
     }
 
+    /// Like `open`, for one that many processes use at once. Each part of it is then guarded by fencing alone.
+    pub fn share(location: &StateLocation) -> Result<Self, Failure> {
+        location.folder().map_or(Ok(()), make_folder)?;
+        Self::at(location)
+    }
+
     /// A store within this one, under the same lock.
-    pub(super) fn part(&self, location: StateLocation, root: Objects) -> Self {
+    pub fn within(&self, name: &str) -> Self {
+        let (location, root) = (self.location.within(name), self.root.within(name));
         Self { location, root, lock: self.lock.clone(), claim: None }
+    }
+
+    pub fn location(&self) -> &StateLocation {
+        &self.location
     }
 
     pub fn has_checkpoint(&self) -> Result<bool, Failure> {
@@ -67,6 +78,22 @@ impl StateStore {
     /// Stores something that is worth having after a restart, but is no part of a checkpoint.
     pub fn keep_note(&self, name: &str, note: &[u8]) -> Result<(), Failure> {
         self.root.write(name, envelope::seal([&envelope::begin(), note].concat()).0)
+    }
+
+    /// Like `keep_note`, unless the name is taken. Of several processes that try, one gets true.
+    pub fn add_note(&self, name: &str, note: &[u8]) -> Result<bool, Failure> {
+        self.root.create(name, envelope::seal([&envelope::begin(), note].concat()).0)
+    }
+
+    pub fn note_names(&self) -> Result<Vec<String>, Failure> {
+        self.root.files()
+    }
+
+    /// Fences whoever runs on it, and removes its checkpoints.
+    pub fn discard_checkpoints(&mut self) -> Result<(), Failure> {
+        self.claim()?;
+        let checkpoints = self.checkpoints();
+        checkpoints.files()?.iter().try_for_each(|name| checkpoints.remove(name))
     }
 
     /// `None` if it is missing or damaged.
@@ -89,7 +116,7 @@ impl StateStore {
         let claim = Claim::stake(self.root.within(OWNERS), used.unwrap_or(0), self.claim.as_ref())?;
         self.claim = Some(claim.clone());
         claim.check()?;
-        if let Some(folder) = self.location.folder().filter(|_| self.lock.is_some()) {
+        if let Some(folder) = self.location.folder() {
             remove_unfinished_writes(&folder.join(CHECKPOINTS));
         }
         Ok(claim)

@@ -57,6 +57,14 @@ impl State {
             || is_full
             || self.flow.squeezed && self.flow.nodes.iter().any(|node| node.queued_rows() > 0)
             || self.is_ahead(source)
+            || self.feeds_full_relay(source)
+    }
+
+    /// A passage between shards takes any amount, so this stands in for its backpressure. Shards get about equal
+    /// loads, so each goes by its own end of it.
+    fn feeds_full_relay(&self, source: usize) -> bool {
+        let mut later = self.sources[source + 1..].iter().map(|it| it.node);
+        later.any(|node| self.flow.nodes[node].traits.relays && self.flow.is_blocked(node, None))
     }
 
     /// Live input is never held back and never waited for, since its latency counts. Each source is judged

@@ -76,7 +76,10 @@ impl State {
                 }
             }
             visible => {
-                self.barriers.delivered.extend(ages.iter().map(|age| (order, visible, *age)));
+                // A relay passes its records' ages on, and the sink at the end counts them.
+                let weight = if self.flow.nodes[node].traits.relays { 0.0 } else { 1.0 };
+                let weighed = |age: &Age| (order, visible, Age { records: weight * age.records, ..*age });
+                self.barriers.delivered.extend(ages.iter().map(weighed));
                 let rows = (tally.records as u64).saturating_sub(tally.output.dead_letters);
                 self.barriers
                     .held_rows
@@ -196,7 +199,9 @@ impl Engine {
             })?;
             let (now, State { barriers, latencies, flow, .. }) = (Instant::now(), &mut **state);
             let committed = barriers.delivered.extract_if(.., |(at, ..)| *at <= order);
-            committed.filter(|it| it.1 != Visible::AtOnce).for_each(|(_, _, age)| latencies.record(age, now));
+            let shown =
+                committed.filter(|(_, visible, age)| *visible != Visible::AtOnce && age.records > 0.0);
+            shown.for_each(|(_, _, age)| latencies.record(age, now));
             barriers.held_rows.retain(|(at, _)| *at > order);
             barriers.period.completed += 1;
             barriers.period.longest_seconds =

@@ -12,14 +12,19 @@ use super::{Engine, State};
 use crate::optional::Regions;
 use crate::{Outcome, Position};
 
-const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
+pub const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 const SAMPLES_KEPT: usize = 64;
+
+/// The first instant after `now` that lies whole periods after `beat`.
+pub fn next_beat(beat: Instant, now: Instant) -> Instant {
+    beat + SAMPLE_PERIOD * ((now - beat).div_duration_f64(SAMPLE_PERIOD) as u32 + 1)
+}
 
 impl Engine {
     pub(super) fn keep_time(self: &Arc<Self>, mut sampler: Sampler, mut memory: MemoryGuard) -> Outcome {
         let mut state = self.state.lock();
-        let mut next_sample = self.started + SAMPLE_PERIOD;
+        let mut next_sample = self.first_sample;
         while !state.ended {
             if Instant::now() >= next_sample {
                 self.publish_sample(&mut state, &mut sampler);

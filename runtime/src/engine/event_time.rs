@@ -45,6 +45,10 @@ impl EventTime {
         self.origins.iter().any(|known| known.0 == origin)
     }
 
+    pub fn is_idle(&self) -> bool {
+        !self.origins.is_empty() && self.origins.iter().all(|known| known.2 == Watermark::Idle)
+    }
+
     /// Takes in a watermark, and says whether event time has moved. It never moves back.
     pub fn observe(&mut self, origin: usize, watermark: Watermark) -> bool {
         self.origins.iter_mut().filter(|known| known.0 == origin).for_each(|known| known.2 = watermark);

@@ -37,6 +37,7 @@ impl Idleness {
     pub fn news(&mut self, spout: &dyn Spout, read: &Read) -> Vec<SourceNews> {
         self.silent_since = match read {
             Read::End => return vec![SourceNews::Ended],
+            Read::Stop => return Vec::new(),
             Read::Block(block) if block.batch.num_rows() > 0 => None,
             Read::Block(_) | Read::Nothing => self.silent_since.or_else(|| Some(Instant::now())),
         };

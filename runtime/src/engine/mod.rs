@@ -33,6 +33,7 @@ use orientstream_spec::{Configuration, Description, Redeploy, Role, Sample};
 use parking_lot::{Condvar, Mutex};
 
 use self::barriers::Barriers;
+pub use self::clock::next_beat;
 use self::flow::Flow;
 use self::jobs::Jobs;
 use self::latency::Latencies;
@@ -40,7 +41,7 @@ use self::pool::{Pool, PoolKind};
 use self::reader::Source;
 pub use self::sharing::{Part, Slots, Usage};
 pub use self::task::guarded;
-use crate::{CheckpointId, Ending, Failure, Stalls, Stop};
+use crate::{CheckpointId, Ending, Failure, Permits, Stalls, Stop};
 
 /// The most recent redeploys that a run remembers.
 const REDEPLOYS_KEPT: usize = 10_000;
@@ -57,6 +58,8 @@ pub struct Engine {
     stop_reading: Stop,
     abort: Stop,
     stalls: Stalls,
+    permits: Option<Permits>,
+    first_sample: Instant,
     /// For each pool.
     work_ready: [Condvar; 2],
     /// For each source.

@@ -8,8 +8,8 @@ use parking_lot::MutexGuard;
 
 use super::Engine;
 use super::task::{Task, guarded};
-use crate::Failure;
 use crate::system::lower_thread_priority;
+use crate::{Failure, Permits};
 
 /// SQL expressions are evaluated by recursion. Untouched stack costs no memory.
 const STACK_BYTES: usize = 16 << 20;
@@ -102,7 +102,11 @@ impl Engine {
                 continue;
             };
             pool.running += 1;
-            let mut tally = MutexGuard::unlocked(&mut state, || task.run());
+            let mut tally = MutexGuard::unlocked(&mut state, || {
+                let _permit =
+                    self.permits.as_ref().filter(|_| kind == PoolKind::Computing).map(Permits::take);
+                task.run()
+            });
             state.pools[kind as usize].running -= 1;
             if state.ended {
                 return;
@@ -113,7 +117,8 @@ impl Engine {
             }
             state.barriers.saved.extend(tally.saved.take().map(|changes| (node, changes)));
             // A timer can make output although nothing is read.
-            let is_news = task.outbox.records > 0 && task.order > state.flow.last_barrier;
+            let is_news = task.outbox.records > 0 && task.order > state.flow.last_barrier
+                || tally.output.wants_checkpoint;
             state.barriers.changed |= is_news && state.barriers.are_stored;
             match tally.failure.clone().map_or(Ok(()), Err).and(state.flow.finish(task, &tally, now)) {
                 Ok(()) => self.dispatch(&mut state, now, Some(kind)),

@@ -102,6 +102,7 @@ impl Engine {
                 }
                 Read::Nothing => {}
                 Read::End => return Ok(true),
+                Read::Stop => break,
             }
         }
         while let Some(block) = spout.remainder()? {

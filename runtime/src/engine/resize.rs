@@ -72,7 +72,7 @@ impl Node {
 
     fn move_state(&mut self, executors_before: usize, groups: usize) {
         for group in 0..groups {
-            let (from, to) = (owner(group, groups, executors_before), owner(group, groups, self.active));
+            let (from, to) = (owner(group, executors_before), owner(group, self.active));
             if from != to
                 && let Some(state) =
                     self.executors[from].bolt.as_mut().and_then(|bolt| bolt.take_group(group))

@@ -7,9 +7,9 @@ use arrow::datatypes::{DataType, Int64Type};
 use super::block::Block;
 use crate::{Failure, Keys, Route, hash_key, key_group};
 
-/// The executor that owns a key group. Each owns a run of them.
-pub fn owner(group: usize, groups: usize, executors: usize) -> usize {
-    group * executors / groups
+/// The executor that owns a key group. They are dealt in turn, so that a shard's run of them is spread too.
+pub fn owner(group: usize, executors: usize) -> usize {
+    group % executors
 }
 
 /// Divides `block` among `executors`. A piece for `None` goes to whichever of them is free first.
@@ -28,7 +28,7 @@ pub fn route(
         _ if executors == 1 => return Ok(vec![(Some(0), block)]),
         Route::Fields(columns) => {
             let keys = Keys::of(&block.batch, columns);
-            let owners: Vec<usize> = (0..groups).map(|group| owner(group, groups, executors)).collect();
+            let owners: Vec<usize> = (0..groups).map(|group| owner(group, executors)).collect();
             rows.for_each(|row| chosen[owners[key_group(hash_key(keys.get(row)), groups)]].push(row as u32));
         }
         Route::PartialKey(columns) => {

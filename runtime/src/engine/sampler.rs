@@ -158,6 +158,8 @@ impl Sampler {
             jobs,
             optional: Vec::new(),
             only_optional: false,
+            workers: Vec::new(),
+            worker_trouble: None,
             sources,
             operators,
         }

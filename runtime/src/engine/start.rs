@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::alignment::meetings;
 use super::barriers::{Barriers, Checkpoints};
+use super::clock::{SAMPLE_PERIOD, next_beat};
 use super::event_time::EventTime;
 use super::flow::Flow;
 use super::jobs::Jobs;
@@ -80,7 +81,7 @@ impl Engine {
         }
         let mut memory = MemoryGuard::new(context.memory_limit, context.notify.clone(), Instant::now());
         memory.shared_bytes = plan.hosting.is_shared.then_some(plan.machine.memory_bytes as f64);
-        recovered.iter_mut().try_for_each(|it| restore(it, &mut nodes, plan.key_groups, &mut memory))?;
+        recovered.iter_mut().try_for_each(|it| restore(it, &mut nodes, &mut memory))?;
         let resumed = recovered.as_ref().and_then(Recovered::id);
         let checkpoints = recovered.map(|recovered| Checkpoints {
             keeper: Keeper::new(recovered, keeping, configuration.clone(), context.clone()),
@@ -150,6 +151,11 @@ impl Engine {
             abort: context.abort,
             progress: context.progress,
             stalls: context.stalls,
+            permits: plan.hosting.permits,
+            first_sample: plan
+                .hosting
+                .sample_beat
+                .map_or(started + SAMPLE_PERIOD, |beat| next_beat(beat, started)),
             work_ready: Default::default(),
             room: spouts.iter().map(|_| Default::default()).collect(),
             alarm: Default::default(),
@@ -226,15 +232,10 @@ fn open(
 }
 
 /// Hands each stored key group to the executor that now owns it.
-fn restore(
-    recovered: &mut Recovered,
-    nodes: &mut [Node],
-    groups: usize,
-    memory: &mut MemoryGuard,
-) -> Result<(), Failure> {
+fn restore(recovered: &mut Recovered, nodes: &mut [Node], memory: &mut MemoryGuard) -> Result<(), Failure> {
     recovered.restore_operators(|id, group, entries| {
         let Some(node) = nodes.iter_mut().find(|node| node.id == id) else { return Ok(()) };
-        let executor = &mut node.executors[owner(group, groups, node.active)];
+        let executor = &mut node.executors[owner(group, node.active)];
         executor.next_tick.get_or_insert_with(Instant::now);
         let restored = guarded(|| executor.bolt.iter_mut().try_for_each(|bolt| bolt.restore(group, entries)));
         restored

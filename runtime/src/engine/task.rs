@@ -98,12 +98,14 @@ impl Task {
 
     fn call_bolt(&mut self, now: Instant, tally: &mut Tally) -> Result<(), Failure> {
         let out = &mut tally.output;
-        out.event_time = self.event_time.now;
+        (out.event_time, out.origins_idle) = (self.event_time.now, self.event_time.is_idle());
+        out.at_barrier = matches!(self.work, Work::Pass(Marker::Barrier | Marker::Finish(_)));
         let fresh = Stamp { order: self.order, span: 0, age: Age { oldest: now, newest: now, records: 1.0 } };
         match &mut self.work {
             Work::Blocks(blocks) => {
                 faults::reach("block");
                 for block in std::mem::take(blocks) {
+                    out.available = Some((block.stamp.age.oldest, block.stamp.age.newest));
                     self.bolt.process(block.input, &block.batch, out)?;
                     self.forward(out, block.stamp)?;
                     tally.blocks += 1;
@@ -121,7 +123,8 @@ impl Task {
             }
             &mut Work::Pass(Marker::Watermark { origin, watermark, age }) => {
                 if self.event_time.observe(origin, watermark) {
-                    out.event_time = self.event_time.now;
+                    (out.event_time, out.origins_idle) = (self.event_time.now, false);
+                    out.available = Some((age.oldest, age.newest));
                     self.bolt.watermark(self.event_time.now, out)?;
                     // Latency runs from the record that closed a window, not from those that it held.
                     self.forward(out, Stamp { age, ..fresh })?;
@@ -137,7 +140,7 @@ impl Task {
                 self.forward(out, fresh)?;
             }
         }
-        if self.saves && matches!(self.work, Work::Pass(Marker::Barrier | Marker::Finish(_))) {
+        if self.saves && out.at_barrier {
             self.bolt.save(tally.saved.insert(Changes::default()))?;
         }
         tally.state_bytes = self.bolt.state_bytes();

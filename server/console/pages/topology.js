@@ -22,6 +22,7 @@ import { frame, statusFeed } from "../parts/frame.js";
 import { createTap, errorCards } from "../parts/records.js";
 import { costOf, isOutsideSlo, latencyOf, latencyText, shareText, sloKept } from "../parts/standing.js";
 import { banner, card, empty, loaded, note, prose, segments, tile } from "../parts/widgets.js";
+import { workers } from "../parts/workers.js";
 
 const REDEPLOYS_LISTED = 50;
 /** @type {[number, string][]} */
@@ -63,6 +64,7 @@ export function topologyPage(name, query) {
           h("a.button.primary", { href: `#${pathOf(name)}/review` }, "Review it"),
         ),
       tiles(it),
+      it.partitions !== null && workers(it, it.partitions),
       it.operators.length > 0 && operators(it),
       card(
         "History",

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use orientstream_predictor::Learning;
 use orientstream_sidecar::{Notice, StoredDecision, StoredModel};
-use orientstream_spec::{Configuration, CostBasis, OperatorDescription, Slo, TuningMode};
+use orientstream_spec::{Configuration, CostBasis, OperatorDescription, Slo, TuningMode, WorkerSample};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -130,6 +130,9 @@ pub struct Status {
     pub summary: Summary,
     /// While it runs.
     pub configuration: Option<Configuration>,
+    /// For a topology that workers share: those that reported in the last second, and what they share.
+    pub workers: Vec<WorkerSample>,
+    pub partitions: Option<u32>,
     /// Each comes after its inputs.
     pub operators: Vec<OperatorStatus>,
     /// The id of the busiest operator, while there is work.

@@ -58,6 +58,8 @@ pub struct Kill {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rebalance {
+    /// For a topology that workers share.
+    pub workers: Option<u32>,
     pub threads: Option<u32>,
     /// Executors by operator. The others keep theirs.
     pub parallelism: BTreeMap<String, u32>,

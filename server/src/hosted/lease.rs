@@ -29,6 +29,10 @@ pub(super) struct Lease {
 }
 
 impl Live {
+    pub(super) fn pass_over_samples(&mut self) {
+        self.lease.iter_mut().for_each(|lease| lease.seen = self.taken);
+    }
+
     pub(super) fn holder(&self) -> Option<&str> {
         self.lease.as_ref().filter(|lease| Instant::now() < lease.ends).map(|lease| &*lease.holder)
     }

@@ -20,7 +20,7 @@ use orientstream_components::Taps;
 use orientstream_runtime::Handle;
 use orientstream_sidecar::{Event, Notice};
 use orientstream_spec::manifest::Secrets;
-use orientstream_spec::{Description, Machine, Sample};
+use orientstream_spec::{Description, Machine, Running, Sample};
 use parking_lot::{Condvar, Mutex};
 
 use self::charts::Charts;
@@ -73,7 +73,9 @@ struct State {
 
 /// What lasts for one start of the topology.
 struct Live {
-    handle: Handle,
+    handle: Box<dyn Running>,
+    /// The same, if it is the server's to stop.
+    own: Option<Handle>,
     /// The latest few, and how many there have been.
     samples: VecDeque<Sample>,
     taken: u64,
@@ -140,10 +142,10 @@ impl Hosted {
     }
 
     /// The running topology, and what describes it.
-    fn running(&self) -> Result<(Handle, Arc<Description>), Refusal> {
+    fn running(&self) -> Result<(Box<dyn Running>, Arc<Description>), Refusal> {
         let state = self.state.lock();
         let handle =
-            state.live.as_ref().filter(|_| state.phase == Phase::Running).map(|live| live.handle.clone());
+            state.live.as_ref().filter(|_| state.phase == Phase::Running).map(|live| live.handle.another());
         handle.zip(state.description.clone()).ok_or_else(|| self.not_running(state.phase))
     }
 }

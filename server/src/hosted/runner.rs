@@ -12,7 +12,6 @@ use orientstream_spec::Tunable;
 use orientstream_spec::units::show_seconds;
 
 use super::alarms::FAILED;
-use super::sizing::fitted;
 use super::{Hosted, State};
 use crate::api::{Definition, Phase};
 use crate::submission::Wish;
@@ -93,7 +92,7 @@ impl Hosted {
     /// Stops reading. [`await_stop`](Self::await_stop) must follow.
     pub fn begin_stop(&self, ending: Ending) {
         let mut state = self.state.lock();
-        let handle = state.live.as_ref().map(|live| live.handle.clone());
+        let handle = state.live.as_ref().and_then(|live| live.own.clone());
         let Some(runner) = &mut state.runner else { return };
         runner.stop_as = ending;
         runner.stop.request();
@@ -110,8 +109,8 @@ impl Hosted {
         let drains = state.runner.as_ref().is_some_and(|runner| runner.stop_as == Ending::InputEnded);
         let patience = if drains { DRAIN_PATIENCE } else { STOP_PATIENCE };
         self.changed.wait_while_until(&mut state, |state| state.runner.is_some(), since + patience);
-        if let Some(live) = &state.live {
-            live.handle.fail(Failure::lasting(
+        if let Some(handle) = state.live.as_ref().and_then(|live| live.own.as_ref()) {
+            handle.fail(Failure::lasting(
                 "it did not stop in time, so it will resume from its last checkpoint",
             ));
         }
@@ -178,13 +177,13 @@ impl Hosted {
         }
         let (hosted, mut store) = (self.clone(), StateStore::open(&StateLocation::Folder(folder), false)?);
         let warn = Arc::new(move |message: &str| _ = hosted.notice("warning", message));
-        let resume = Resume { drop_state: submission.drop_state, savepoint: None };
+        let resume = Resume { drop_state: submission.drop_state, ..Resume::default() };
         let topology = Topology::resume(plan, warn, &mut store, &resume)
             .map_err(|it| store.lost_claim().unwrap_or(it))?;
         let mut handle = topology.handle();
         let _ = submission
             .configuration
-            .map(|last| fitted(&last, &handle.describe()))
+            .map(|last| handle.describe().fitted(&last))
             .filter(|it| *it != handle.configuration())
             .map(|it| handle.apply(&it, ""));
         let _ = self.commit(|it| (it.drop_state, it.overwrite) = (Vec::new(), false));
@@ -192,12 +191,12 @@ impl Hosted {
             "started",
             &topology.resumed().map_or("started".into(), |id| format!("resumed from {id}")),
         );
-        self.go_live(handle.clone());
+        self.go_live(Box::new(handle.clone()), Some(handle.clone()));
         let stop_as = self.state.lock().runner.as_ref().map_or(Ending::Stopped, |runner| runner.stop_as);
         if stop.is_requested() {
             self.begin_stop(stop_as);
         }
-        self.watch(handle);
+        self.watch(Box::new(handle));
         let mut outcome = topology.wait();
         outcome.failure = outcome.failure.map(|failure| match store.lost_claim() {
             Some(replaced) => replaced,

@@ -19,19 +19,3 @@ impl Hosted {
         Some(kept)
     }
 }
-
-/// As near to `last` as the topology admits. An operator that is new starts as its manifest says.
-pub(super) fn fitted(last: &Configuration, topology: &Description) -> Configuration {
-    let mut fitted = topology.starting_configuration();
-    for operator in &topology.operators {
-        if let Some(executors) = last.parallelism.get(&operator.id) {
-            let executors = (*executors).min(operator.bounds.max).max(operator.bounds.min);
-            fitted.parallelism.insert(operator.id.clone(), executors);
-        }
-    }
-    Configuration {
-        threads: last.threads.min(topology.limits.threads),
-        queue_bytes: last.queue_bytes,
-        ..fitted
-    }
-}

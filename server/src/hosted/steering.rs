@@ -17,7 +17,13 @@ impl Hosted {
     /// The caller has the last word.
     pub(super) fn redeploy(&self, to: &Configuration, reason: &str) -> Result<Redeploy, Refusal> {
         let redeploy = self.running()?.0.apply(to, reason).map_err(Refusal::conflict)?;
-        self.state.lock().totals.redeploys += 1;
+        let mut state = self.state.lock();
+        state.totals.redeploys += 1;
+        // Workers take a while to follow, and samples from meanwhile would make the sidecar decide the same again.
+        if state.description.as_ref().is_some_and(|topology| topology.partitions.is_some()) {
+            state.live.iter_mut().for_each(|live| live.pass_over_samples());
+        }
+        drop(state);
         self.notice("redeployed", &format!("{}: {reason}", redeployed(&redeploy)));
         Ok(redeploy)
     }
@@ -55,6 +61,7 @@ impl Hosted {
                 Refusal::invalid(format!("`{}` has no operator `{id}`. {fix}", self.name))
             })? = *executors;
         }
+        to.workers = wanted.workers.unwrap_or(to.workers);
         to.threads = wanted.threads.unwrap_or(to.threads);
         to.queue_bytes = wanted.queue_bytes.unwrap_or(to.queue_bytes);
         let (queues, memory) = (topology.operators.len() as u64, topology.limits.memory_bytes);

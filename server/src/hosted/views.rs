@@ -65,6 +65,13 @@ impl Hosted {
         Status {
             summary: self.summarise(&state),
             configuration: state.live.as_ref().map(|live| live.handle.configuration()),
+            workers: state
+                .live
+                .iter()
+                .flat_map(|live| live.samples.back())
+                .flat_map(|it| it.workers.clone())
+                .collect(),
+            partitions: state.description.as_ref().and_then(|topology| topology.partitions),
             operators,
             bottleneck,
             streams: state.taps.names(),

@@ -8,7 +8,7 @@ use orientstream_components::Taps;
 use orientstream_runtime::{Handle, Stop};
 use orientstream_sidecar::Store;
 use orientstream_spec::manifest::Secrets;
-use orientstream_spec::{Description, Role, Sample, Tunable, TuningMode};
+use orientstream_spec::{Description, Role, Running, Sample, Tunable, TuningMode};
 
 use super::alarms::{FAILED, NO_SIDECAR, NOTICES_KEPT};
 use super::charts::{TIERS, Tier, WEEK};
@@ -46,16 +46,16 @@ impl Hosted {
     }
 
     /// Makes a topology that has just started the one that requests reach.
-    pub fn go_live(&self, handle: Handle) {
+    pub fn go_live(&self, handle: Box<dyn Running>, own: Option<Handle>) {
         let (samples, lease, recommendation, need, offered) = (VecDeque::new(), None, None, None, None);
         self.state.lock().live =
-            Some(Live { handle, samples, taken: 0, lease, recommendation, need, offered });
+            Some(Live { handle, own, samples, taken: 0, lease, recommendation, need, offered });
         self.enter(Phase::Running, None);
         self.clear(FAILED, "it is running again");
     }
 
     /// Returns once the topology has ended.
-    pub fn watch(self: &Arc<Self>, handle: Handle) {
+    pub fn watch(self: &Arc<Self>, handle: Box<dyn Running>) {
         let (topology, ended) = (Arc::new(handle.describe()), Stop::default());
         let (mut tenant, mut untuned_for) = (self.services.commons.join(handle), 0);
         let sidecar = self.services.has_sidecar.then(|| {
@@ -64,7 +64,8 @@ impl Hosted {
         });
         while let Some(sample) = tenant.sample() {
             let need = self.state.lock().live.as_ref().and_then(|live| live.need);
-            let offered = need.and_then(|need| tenant.claim(need));
+            // Workers have machines of their own.
+            let offered = need.filter(|_| topology.partitions.is_none()).and_then(|need| tenant.claim(need));
             let (point, mut state) = (Point::of(&topology, &sample, unix_seconds()), self.state.lock());
             state.totals.add(&topology, &sample);
             let due = state.charts.add(point);
@@ -72,8 +73,10 @@ impl Hosted {
             live.samples.push_back(sample.clone());
             live.samples.drain(..live.samples.len().saturating_sub(SAMPLES_AT_HAND));
             (live.taken, live.offered) = (live.taken + 1, offered);
-            let (is_tuned, is_time_to_prune) =
-                (live.holder().is_some(), live.taken % SAMPLES_BETWEEN_PRUNES == 60);
+            let (is_tuned, is_time_to_prune) = (
+                live.holder().is_some() || self.redeploying.is_locked(),
+                live.taken % SAMPLES_BETWEEN_PRUNES == 60,
+            );
             drop(state);
             self.changed.notify_all();
             untuned_for = if is_tuned || topology.mode == TuningMode::Off || sample.only_optional {

@@ -61,4 +61,5 @@ pub const FILES: &[(&str, &str, &str)] = &[
     embedded!(SCRIPT, "parts/top-bar.js"),
     embedded!(SCRIPT, "parts/what-if.js"),
     embedded!(SCRIPT, "parts/widgets.js"),
+    embedded!(SCRIPT, "parts/workers.js"),
 ];

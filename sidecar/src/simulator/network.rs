@@ -134,6 +134,8 @@ impl<'a> Network<'a> {
             jobs: None,
             optional: Vec::new(),
             only_optional: false,
+            workers: Vec::new(),
+            worker_trouble: None,
             sources: self.sources(&asks, arrivals, &cutting),
             operators,
         }

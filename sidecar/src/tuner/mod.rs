@@ -136,6 +136,7 @@ impl Tuner<'_> {
         let fault = self.predictor.learn(sample);
         let refusal = self.refusal.take().filter(|_| sample.period_seconds > 0.9);
         let mut troubles = Vec::from_iter(refusal.map(|message| (Alarm::RedeployFailed, message)));
+        troubles.extend(sample.worker_trouble.clone().map(|message| (Alarm::WorkersHindered, message)));
         troubles.extend(fault.as_ref().map(diagnosis::of_fault));
         if fault.as_ref().is_none_or(|fault| !fault.spoils_sample) {
             self.tune(sample, fault.is_none());

@@ -260,6 +260,8 @@ impl Tunable for Simulation {
             jobs: None,
             optional: Vec::new(),
             only_optional: false,
+            workers: Vec::new(),
+            worker_trouble: None,
             sources: vec![SourceSample { rate, bulk: self.bulk, ..Default::default() }],
             operators: operators.collect(),
         };

@@ -40,6 +40,7 @@ fn chain(bolt: &str, kind: &str, per_record: f64, cores: u32, steps: &[(usize, f
         });
     let topology = Description {
         key_groups: 128,
+        partitions: None,
         period_seconds: None,
         name: "enrich".into(),
         slo: Slo { latency_seconds: 1.0, throughput: None },

@@ -1,6 +1,6 @@
 //! The split of the latency SLO that iBLOC aims at.
 
-use crate::{Description, Role};
+use crate::{Description, OperatorDescription};
 
 /// The share of the SLO spent on purpose. The rest absorbs queueing and rises in the load.
 const PLANNED_SHARE: f64 = 0.6;
@@ -33,18 +33,14 @@ impl Budget {
         if let Some(period) = topology.period_seconds {
             return Self::with_period(topology.slo.latency_seconds, period);
         }
-        let mut holds_so_far: Vec<u32> = Vec::new();
-        for operator in &topology.operators {
-            let upstream = operator.inputs.iter().map(|&input| holds_so_far[input]).max().unwrap_or(0);
-            holds_so_far.push(upstream + u32::from(operator.holds));
-        }
-        let holding_stages = holds_so_far.into_iter().max().unwrap_or(0);
+        let holding_stages = most_on_a_path(topology, |operator| operator.holds);
+        let commits = most_on_a_path(topology, OperatorDescription::awaits_commit);
         let budget = Self::new(topology.slo.latency_seconds, holding_stages);
-        if !topology.operators.iter().any(|operator| operator.holds && operator.role == Role::Sink) {
+        if commits == 0 {
             return budget;
         }
-        // A barrier flushes every stage on its way, so one wait for it takes the place of all their holds.
-        let commit = budget.stage * f64::from(holding_stages);
+        // A barrier flushes every stage on its way, so the waits for it take the place of all their holds.
+        let commit = budget.stage * f64::from(holding_stages) / f64::from(commits);
         Self { hold: commit, commit, ..budget }
     }
 
@@ -66,6 +62,15 @@ impl Budget {
             task: (slo_seconds / 20.0).min(0.05),
         }
     }
+}
+
+fn most_on_a_path(topology: &Description, counts: impl Fn(&OperatorDescription) -> bool) -> u32 {
+    let mut so_far: Vec<u32> = Vec::new();
+    for operator in &topology.operators {
+        let upstream = operator.inputs.iter().map(|&input| so_far[input]).max().unwrap_or(0);
+        so_far.push(upstream + u32::from(counts(operator)));
+    }
+    so_far.into_iter().max().unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -68,15 +68,15 @@ settings! {
         cpu: Option<f64>,
         /// The weight of memory.
         memory: Option<f64>,
-        /// Whether what is used counts, or what is set aside.
-        basis: CostBasis = "used",
+        /// Whether what is `used` counts, as by default in one process, or what is `reserved`, as for workers.
+        basis: Option<CostBasis>,
     }
 }
 
 settings! {
     /// What the topology may use. By default, what the machine or its cgroup allows.
     struct LimitSettings {
-        /// Processes.
+        /// The most [workers](workers.md) that `cluster run` starts. By default 1.
         workers: Option<Count>,
         /// Threads that compute.
         threads: Option<Placed<Count>>,
@@ -138,12 +138,17 @@ impl Policy {
         self.tuning.as_ref().map_or(TuningMode::Auto, |tuning| tuning.mode)
     }
 
-    pub fn cost(&self) -> CostWeights {
+    /// `usual` is the basis where the manifest names none.
+    pub fn cost(&self, usual: CostBasis) -> CostWeights {
         let Some(Placed { value: cost, .. }) = self.written_cost() else {
-            return CostWeights { cpu: 0.5, memory: 0.5, basis: CostBasis::Used };
+            return CostWeights { cpu: 0.5, memory: 0.5, basis: usual };
         };
         let (cpu, memory) = cost.weights();
-        CostWeights { cpu: cpu / (cpu + memory), memory: memory / (cpu + memory), basis: cost.basis }
+        CostWeights {
+            cpu: cpu / (cpu + memory),
+            memory: memory / (cpu + memory),
+            basis: cost.basis.unwrap_or(usual),
+        }
     }
 
     pub fn limits(&self, machine: Machine) -> Limits {

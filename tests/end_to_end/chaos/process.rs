@@ -107,6 +107,11 @@ impl Process {
         self.wait_until(&format!("it says {words:?}"), |process| process.says(words));
     }
 
+    /// What it has said since the last look.
+    pub fn lines(&self) -> Vec<String> {
+        self.unheard.try_iter().collect()
+    }
+
     pub fn forget_what_it_said(&self) {
         self.unheard.try_iter().for_each(drop);
     }

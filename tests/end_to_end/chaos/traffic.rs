@@ -25,6 +25,7 @@ pub struct Traffic {
     results: Vec<Topic>,
     follower: BaseConsumer,
     copied: HashSet<Vec<u8>>,
+    first_result: (BaseConsumer, usize),
     sent: Arc<AtomicUsize>,
     is_over: Arc<AtomicBool>,
     feeder: Option<JoinHandle<Input>>,
@@ -51,7 +52,19 @@ impl Traffic {
             }
         });
         let (follower, feeder) = (follow(brokers, &copy.name), Some(feeder));
-        Self { job, inputs, copy, results, follower, copied: HashSet::new(), sent, is_over, feeder }
+        let first_result = (follow(brokers, &job.topic(job.results()[0])), 0);
+        Self {
+            job,
+            inputs,
+            copy,
+            results,
+            follower,
+            first_result,
+            copied: HashSet::new(),
+            sent,
+            is_over,
+            feeder,
+        }
     }
 
     pub fn sent(&self) -> usize {
@@ -64,6 +77,13 @@ impl Traffic {
         let messages = std::iter::from_fn(|| self.follower.poll(Duration::ZERO)).flatten();
         self.copied.extend(messages.filter_map(|message| message.payload().map(<[u8]>::to_vec)));
         &self.copied
+    }
+
+    /// How many rows the job has committed to its first result.
+    pub fn results(&mut self) -> usize {
+        let (follower, count) = &mut self.first_result;
+        *count += std::iter::from_fn(|| follower.poll(Duration::ZERO)).flatten().count();
+        *count
     }
 
     /// Ends the input, and returns the last record of each partition.

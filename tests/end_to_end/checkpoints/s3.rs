@@ -1,4 +1,4 @@
-//! State in S3, served on loopback by moto.
+//! State in S3, served on loopback by SeaweedFS.
 
 use std::process::Command;
 

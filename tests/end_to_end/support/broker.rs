@@ -153,8 +153,12 @@ impl Topic {
 
 impl Drop for Topic {
     fn drop(&mut self) {
-        let _ = block_on(admin(&self.brokers).delete_topics(&[&self.name], &admin_options()));
+        delete_topic(&self.brokers, &self.name);
     }
+}
+
+pub fn delete_topic(brokers: &str, name: &str) {
+    let _ = block_on(admin(brokers).delete_topics(&[name], &admin_options()));
 }
 
 fn admin(brokers: &str) -> AdminClient<DefaultClientContext> {

@@ -8,6 +8,7 @@ pub mod in_process;
 mod manifests;
 mod process;
 pub mod programs;
+pub mod relay;
 pub mod resuming;
 mod rows;
 pub mod s3;

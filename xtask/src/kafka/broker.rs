@@ -13,6 +13,7 @@ use super::distribution::Distribution;
 use crate::Result;
 use crate::cache::cache_folder;
 use crate::process::{capture, shell};
+use crate::servers::UNTIL_INPUT_CLOSES;
 
 const CLUSTER_ID: &str = "T3JpZW50U3RyZWFtVGVzdA";
 const SETTINGS: &str = "server.properties";
@@ -25,10 +26,6 @@ const SHORT_SESSION: [&str; 4] =
 /// A broker that lives for minutes would never earn back the time of Java's optimising compiler.
 const QUICK_START: &str = "-XX:TieredStopAtLevel=1";
 const PATIENCE: Duration = Duration::from_secs(180);
-
-/// Runs its arguments until standard input closes, which it does however the parent ends.
-/// `kill 0` reaches only the process group that was made for the broker.
-const UNTIL_INPUT_CLOSES: &str = r#"exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@""#;
 
 pub struct Broker {
     /// `None` while it is down.

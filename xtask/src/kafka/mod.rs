@@ -3,6 +3,7 @@
 mod broker;
 mod certificates;
 mod distribution;
+mod relayed;
 mod request;
 mod secured;
 

@@ -83,7 +83,8 @@ impl ComponentType for HttpLookup {
         let output = Shape::new(input.fields().chain(added.iter().cloned())).with_times_of(&input, Some);
         let (reads, needs, width) = (holes.clone(), passing_all(&input), output.width());
         let max_rate = self.max_rate.map(|rate| rate.value.0);
-        let pacer = site.among_regions(|| Pacer::new(max_rate));
+        let shards = site.options.sharing.as_ref().map_or(1.0, |it| f64::from(it.shard.of));
+        let pacer = site.among_regions(|| Pacer::new(max_rate.map(|rate| rate / shards)));
         let gives_way = site.optional_sink().is_some();
         // Records that the cache answers are not held to the rate.
         let max_rate = max_rate.filter(|_| self.cache.is_none());

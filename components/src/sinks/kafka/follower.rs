@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use orientstream_runtime::{CheckpointId, Committer, Context, Failure, Keeping};
 
-use super::marker::MarkerTopic;
+use super::marker::{MarkerPlace, MarkerTopic};
 use super::outlet::Outlet;
 use super::record::{self, Record, Role};
 use super::transactions::{Transactions, transactional_name};
@@ -24,7 +24,8 @@ pub struct Follower {
 impl Follower {
     pub fn open(outlets: &[Outlet], keeping: &Keeping, context: &Context) -> Result<Self, Failure> {
         let name = transactional_name(context, keeping, Some(&context.operator));
-        let (transactions, committed) = Transactions::open(&name, outlets, None, context)?;
+        let (transactions, committed) =
+            Transactions::open(&MarkerPlace::alone(&name), outlets, None, context)?;
         Ok(Self { name, topic: outlets[0].topic.clone(), transactions, committed, held: Arc::default() })
     }
 
@@ -52,7 +53,7 @@ impl Follower {
     /// It fences nobody, since a savepoint's topology may still be running.
     fn last_marker_of(&self, name: &str) -> Result<Option<CheckpointId>, Failure> {
         let (markers, patience) =
-            (MarkerTopic::new(&self.topic, name)?, &self.transactions.producer.patience);
+            (MarkerTopic::new(&self.topic, &MarkerPlace::alone(name))?, &self.transactions.producer.patience);
         if markers.exists(patience)? { markers.last(patience) } else { Ok(None) }
     }
 

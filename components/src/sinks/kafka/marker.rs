@@ -1,5 +1,5 @@
-//! The topic in which a transactional producer notes its last checkpoint. It has one partition and one
-//! writer, so nothing else can keep a transaction open there.
+//! The partition in which a transactional producer notes its last checkpoint. It has one writer, so nothing else
+//! can keep a transaction open there.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
-use super::admin::{answer, options};
+use crate::kafka::admin::{answer, options};
 use crate::kafka::{LastError, OPEN_TIMEOUT, Topic, discard};
 use crate::patience::{Patience, Setback};
 
@@ -36,20 +36,36 @@ pub fn parse(value: &[u8]) -> Result<CheckpointId, String> {
     }
 }
 
+/// A transactional id, and where its commits are noted.
+#[derive(Clone)]
+pub struct MarkerPlace {
+    pub id: String,
+    pub topic: String,
+    pub partition: i32,
+}
+
+impl MarkerPlace {
+    /// In a topic of its own, which has its name.
+    pub fn alone(id: &str) -> Self {
+        Self { id: id.to_owned(), topic: id.to_owned(), partition: 0 }
+    }
+}
+
 pub struct MarkerTopic {
     pub topic: Topic,
+    partition: i32,
     /// It sees the end of the log, past any open transaction.
     admin: AdminClient<LastError>,
 }
 
 impl MarkerTopic {
-    /// The topic `name` on the cluster of `beside`.
-    pub fn new(beside: &Topic, name: &str) -> Result<Self, Failure> {
+    /// On the cluster of `beside`.
+    pub fn new(beside: &Topic, place: &MarkerPlace) -> Result<Self, Failure> {
         let config = beside.cluster.client_config(&[("isolation.level", "read_uncommitted")]);
         let admin = config
             .create_with_context(LastError::default())
             .map_err(|error| beside.cluster.no_client(error))?;
-        Ok(Self { admin, topic: beside.cluster.topic(name) })
+        Ok(Self { admin, topic: beside.cluster.topic(&place.topic), partition: place.partition })
     }
 
     /// 0 for a topic that does not exist.
@@ -125,16 +141,18 @@ impl MarkerTopic {
     ) -> Result<Option<CheckpointId>, Failure> {
         let trouble = format!("does not serve topic `{}`", self.topic.name);
         let (start, end) = patience.retry(&trouble, || {
-            let edges = self.admin.inner().fetch_watermarks(&self.topic.name, 0, OPEN_TIMEOUT);
+            let edges = self.admin.inner().fetch_watermarks(&self.topic.name, self.partition, OPEN_TIMEOUT);
             edges.map_err(|error| self.setback(&error))
         })?;
         if start == end {
             return Ok(None);
         }
-        patience.retry(&trouble, || match consumer.fetch_watermarks(&self.topic.name, 0, OPEN_TIMEOUT) {
-            Ok((_, settled)) if settled >= end => Ok(()),
-            Ok(_) => Err(Setback::Passing("a transaction is still open there".to_owned())),
-            Err(error) => Err(self.setback(&error)),
+        patience.retry(&trouble, || {
+            match consumer.fetch_watermarks(&self.topic.name, self.partition, OPEN_TIMEOUT) {
+                Ok((_, settled)) if settled >= end => Ok(()),
+                Ok(_) => Err(Setback::Passing("a transaction is still open there".to_owned())),
+                Err(error) => Err(self.setback(&error)),
+            }
         })?;
         let mut span = LOOK_BACK;
         loop {
@@ -167,7 +185,7 @@ impl MarkerTopic {
 
     fn last_value(&self, consumer: &BaseConsumer<LastError>, from: Offset) -> KafkaResult<Option<Vec<u8>>> {
         let mut assignment = TopicPartitionList::new();
-        assignment.add_partition_offset(&self.topic.name, 0, from)?;
+        assignment.add_partition_offset(&self.topic.name, self.partition, from)?;
         consumer.assign(&assignment)?;
         let (mut last, mut heard) = (None, Instant::now());
         while heard.elapsed() < OPEN_TIMEOUT {

@@ -1,7 +1,6 @@
 //! The Kafka sink.
 
 mod addressing;
-mod admin;
 mod deciding;
 mod directory;
 mod follower;
@@ -10,6 +9,7 @@ mod marker;
 mod message;
 mod opening;
 mod outlet;
+mod own_outlet;
 mod producer;
 mod publisher;
 mod record;
@@ -26,7 +26,9 @@ use self::addressing::Addressing;
 pub use self::deciding::DecidingCluster;
 use self::directory::Directory;
 use self::framing::{AvroPlan, Framing};
+pub use self::marker::MarkerPlace;
 use self::opening::Target;
+pub use self::own_outlet::OwnOutlet;
 pub use self::publisher::Publisher;
 use self::record::Role;
 pub use self::transactions::LONGEST_TRANSACTION;

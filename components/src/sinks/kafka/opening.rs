@@ -7,6 +7,7 @@ use orientstream_runtime::{CheckpointId, Committer, Context, Failure, Keeping, R
 
 use super::deciding::DecidingCluster;
 use super::follower::Follower;
+use super::marker::MarkerPlace;
 use super::outlet::Outlet;
 use super::producer::Producer;
 use super::record::{self, Record, Role};
@@ -107,7 +108,7 @@ impl Target {
                 if !self.deciding.has_sinks()
                     && record.name == transactional_name(context, keeping, None) =>
             {
-                Transactions::open(record.name, outlets, None, context).map(drop)
+                Transactions::open(&MarkerPlace::alone(record.name), outlets, None, context).map(drop)
             }
             (Role::Direct | Role::Deciding, _) => Ok(()),
         }

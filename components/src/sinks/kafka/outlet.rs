@@ -8,8 +8,8 @@ use orientstream_runtime::{Context, Failure};
 use rdkafka::admin::{AdminClient, ConfigResource, OwnedResourceSpecifier, ResourceSpecifier};
 use rdkafka::client::DefaultClientContext;
 
-use super::admin::{answer, options};
 use super::message::Message;
+use crate::kafka::admin::{answer, options};
 use crate::kafka::{Cluster, Probe, Topic, Topics, discard};
 
 const KAFKA_DEFAULT: u64 = 1_048_588;

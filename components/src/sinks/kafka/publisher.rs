@@ -20,17 +20,7 @@ impl Publisher {
     pub fn open(brokers: Brokers, topic: TopicName, notify: Notify) -> Result<Self, Failure> {
         let (cluster, topics) = (Cluster::plain(brokers), Topics::Named(vec![topic.0.clone()]));
         Probe::reach(&cluster, &topics)?;
-        let context = Context {
-            topology: String::new(),
-            operator: topic.0,
-            memory_limit: u64::MAX,
-            key_groups: 1,
-            abort: Stop::default(),
-            notify,
-            progress: Arc::default(),
-            stalls: Default::default(),
-            keeping: None,
-        };
+        let context = Context::outside(&topic.0, Stop::default(), notify);
         let outlet = Outlet::open(&cluster, &topics, &context)?.remove(0);
         let producer = Producer::open(std::slice::from_ref(&outlet), &[], &context)?;
         Ok(Self { outlet, producer, deliveries: Arc::default() })

@@ -1,6 +1,7 @@
 //! A transactional producer. A transaction is always open, and each ends with a checkpoint's id in the
 //! marker topic, so that a later run can tell whether it was committed.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use orientstream_runtime::{CheckpointId, Context, Failure, Keeping};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::Producer as _;
 
-use super::marker::{self, MarkerTopic};
+use super::marker::{self, MarkerPlace, MarkerTopic};
 use super::message::Message;
 use super::outlet::Outlet;
 use super::producer::Producer;
@@ -33,35 +34,50 @@ pub fn transactional_name(context: &Context, keeping: &Keeping, sink: Option<&st
 
 pub struct Transactions {
     pub producer: Producer,
+    /// For a writer that may send although it was given no record. A commit clears it.
+    pub has_output: AtomicBool,
     markers: Topic,
+    place: MarkerPlace,
     given_up: Once,
 }
 
 impl Transactions {
     /// Fences every earlier producer of this name, and returns the last id that one of them committed.
     pub fn open(
-        name: &str,
+        place: &MarkerPlace,
         outlets: &[Outlet],
         interval: Option<Duration>,
         context: &Context,
     ) -> Result<(Self, Option<CheckpointId>), Failure> {
         let topic = &outlets[0].topic;
         let (markers, patience) =
-            (MarkerTopic::new(topic, name)?, Patience::new(topic.cluster.to_string(), context));
+            (MarkerTopic::new(topic, place)?, Patience::new(topic.cluster.to_string(), context));
         if !markers.exists(&patience)? {
+            if place.topic != place.id {
+                return Err(Failure::lasting(format!(
+                    "{}, which notes the workers' commits, is gone",
+                    markers.topic
+                )));
+            }
             markers.create(topic, &patience)?;
         }
         let timeout = (USUAL_TIMEOUT + 2 * interval.unwrap_or_default().min(LONGEST_TRANSACTION))
             .min(LONGEST_TRANSACTION);
         let timeout = timeout.as_millis().to_string();
         let settings = [
-            ("transactional.id", name),
+            ("transactional.id", &*place.id),
             ("transaction.timeout.ms", &timeout),
             // The coordinator turns requests away while it finishes the previous transaction.
             ("retry.backoff.ms", "10"),
         ];
         let producer = Producer::open(outlets, &settings, context)?;
-        let this = Self { producer, markers: markers.topic.clone(), given_up: Once::new() };
+        let this = Self {
+            producer,
+            has_output: false.into(),
+            markers: markers.topic.clone(),
+            place: place.clone(),
+            given_up: Once::new(),
+        };
         this.call("start transactions", || this.producer.client.init_transactions(ATTEMPT))?;
         let last = markers.last(&patience)?;
         this.producer.look_up(&this.markers);
@@ -82,11 +98,9 @@ impl Transactions {
     fn try_commit(&self, id: CheckpointId) -> Result<(), Failure> {
         let (producer, deliveries) = (&self.producer, Arc::default());
         let marker = marker::value(id);
-        producer.send(
-            &self.markers,
-            &Message::bare(Some(marker::KEY), Some(marker.as_bytes())),
-            &deliveries,
-        )?;
+        let mut message = Message::bare(Some(marker::KEY), Some(marker.as_bytes()));
+        message.envelope.partition = Some(self.place.partition);
+        producer.send(&self.markers, &message, &deliveries)?;
         producer.await_all(&self.markers, &deliveries)?;
         // The client counts a record until just after reporting it, and would sleep 100ms if it found one.
         let confirmed = Instant::now();
@@ -94,6 +108,7 @@ impl Transactions {
             std::thread::sleep(Duration::from_micros(100));
         }
         self.call("commit a transaction", || producer.client.commit_transaction(ATTEMPT))?;
+        self.has_output.store(false, Ordering::Release);
         self.begin()
     }
 
@@ -123,7 +138,7 @@ impl Transactions {
         let message = format!("{} would not {purpose}: {why}", self.markers.cluster);
         let fix = match code {
             TransactionalIdAuthorizationFailed | ClusterAuthorizationFailed => {
-                format!("ask its administrator to allow the transactional id `{}`", self.markers.name)
+                format!("ask its administrator to allow the transactional id `{}`", self.place.id)
             }
             InvalidTransactionTimeout => "raise the brokers' `transaction.max.timeout.ms`".to_owned(),
             UnsupportedFeature => "use a cluster that has transactions".to_owned(),

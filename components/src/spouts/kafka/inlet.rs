@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::Offsets;
-use super::closing::Closing;
 use super::consumer::Consumer;
 use super::ledger::Ledger;
+use crate::kafka::Closing;
 
 const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Kafka forgets the offsets of a group without members, after a week by default, unless they are renewed.

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use orientstream_runtime::{Shard, hash_key};
 use serde::{Deserialize, Serialize};
 
 use super::topic_id::TopicId;
@@ -13,12 +14,33 @@ use crate::kafka::{Partition, Survey};
 pub struct Lanes {
     pub all: Vec<Lane>,
     pub ids: BTreeMap<String, TopicId>,
+    /// `None` if it reads them all. Otherwise it still numbers them all, so that every shard does so alike.
+    pub share: Option<Share>,
+}
+
+/// The partitions that one shard reads. Stored positions depend on this.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Share {
+    shard: Shard,
+    has_one_topic: bool,
+}
+
+impl Share {
+    pub fn new(shard: Shard, has_one_topic: bool) -> Self {
+        Self { shard, has_one_topic }
+    }
+
+    pub fn has(self, Partition { topic, number }: &Partition) -> bool {
+        // Many small topics must not all start at the first shard.
+        let first = if self.has_one_topic { 0 } else { hash_key(topic.as_bytes()) >> 32 };
+        (first + *number as u64) % u64::from(self.shard.of) == u64::from(self.shard.number)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lane {
     pub partition: Partition,
-    /// False once it is deleted, or the manifest no longer names its topic.
+    /// False if it is another shard's, once it is deleted, or if the manifest no longer names its topic.
     pub is_present: bool,
 }
 
@@ -37,7 +59,7 @@ impl StoredLanes {
 
 impl Lanes {
     pub fn restored(stored: StoredLanes) -> Self {
-        let mut lanes = Self { all: Vec::new(), ids: stored.ids };
+        let mut lanes = Self { all: Vec::new(), ids: stored.ids, share: None };
         stored.runs.iter().for_each(|(topic, more)| lanes.grow(topic, lanes.count_of(topic) + more));
         lanes
     }
@@ -63,13 +85,17 @@ impl Lanes {
     pub fn follow(&mut self, survey: &Survey, ids: BTreeMap<String, TopicId>) -> Vec<String> {
         survey.partitions.iter().for_each(|(topic, partitions)| self.grow(topic, *partitions));
         for Lane { partition, is_present } in &mut self.all {
-            *is_present =
-                survey.partitions.get(&*partition.topic).is_some_and(|it| partition.number < *it as i32);
+            *is_present = self.share.is_none_or(|share| share.has(partition))
+                && survey.partitions.get(&*partition.topic).is_some_and(|it| partition.number < *it as i32);
         }
         let has_changed = |(topic, id): &(String, TopicId)| {
             self.ids.insert(topic.clone(), *id).is_some_and(|old| old != *id)
         };
         ids.into_iter().filter(has_changed).map(|(topic, _)| topic).collect()
+    }
+
+    pub fn is_own(&self, lane: &Lane) -> bool {
+        self.share.is_none_or(|share| share.has(&lane.partition))
     }
 
     /// The numbers and the partitions of those that are present.

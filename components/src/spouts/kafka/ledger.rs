@@ -75,6 +75,15 @@ impl Ledger {
         });
     }
 
+    /// Adds one whose records before `end` have waited since the start.
+    pub fn add_live_partition(&mut self, start: u64, end: u64) {
+        self.add_partition(start, start);
+        if let Some(partition) = self.partitions.last_mut().filter(|_| end > start) {
+            partition.end = end;
+            partition.marks.push_back((end, partition.moved));
+        }
+    }
+
     fn is_present(&self, lane: usize) -> bool {
         self.lanes.all.get(lane).is_none_or(|lane| lane.is_present)
     }

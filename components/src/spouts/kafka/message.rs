@@ -9,8 +9,8 @@ use std::time::Duration;
 use rdkafka::bindings as native;
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::closing::Closing;
 use super::consumer::{Consumer, outcome};
+use crate::kafka::Closing;
 
 /// A record, the end of a partition, or an error. Only [`Fetched::take`] makes one, of a message that is alive.
 pub struct Message<'a>(&'a native::rd_kafka_message_t);

@@ -1,7 +1,6 @@
 //! The Kafka spout. The reader cuts blocks, the watcher follows the partitions' ends, and the ledger
 //! between them knows what is waiting and since when.
 
-mod closing;
 mod consumer;
 mod cursors;
 mod inlet;
@@ -16,9 +15,11 @@ mod watcher;
 
 use std::collections::BTreeMap;
 
+use orientstream_runtime::Division;
 use orientstream_spec::manifest::{Key, Named, Placed, Size};
 use orientstream_spec::{choice_setting, settings};
 
+use self::lanes::Share;
 use self::metadata::Part;
 use self::reader::{Reader, Source};
 use self::start::Start;
@@ -109,6 +110,13 @@ impl ComponentType for KafkaSpout {
                 "write from `64KiB` to `1GiB`",
             );
         }
+        if self.stop_at_end {
+            site.needs_one_process(
+                site.component.node.get("stop_at_end").map_or(site.component.id.place, |it| it.place),
+                "stops where its topics ended when the run started, and workers have no one start",
+                "leave `stop_at_end` out",
+            );
+        }
         let format = Placed { value: self.format.value.0, place: self.format.place };
         let registry =
             RegistrySetting::plan(self.registry, format.value == InputFormat::Avro, format.place, site);
@@ -117,9 +125,12 @@ impl ComponentType for KafkaSpout {
         let mut decoding =
             Decoding::read_beside(site, &format, self.fields.as_ref(), self.raw.as_ref(), beside)?;
         (decoding.check_format, decoding.registry) = (self.check_format, registry?);
+        let (cluster, topics) = (cluster?, topics?);
+        site.reads_topics(&cluster, &topics);
         let source = Source {
-            cluster: cluster?,
-            topics: topics?,
+            share: site.options.sharing.as_ref().map(|it| Share::new(it.shard, topics.single().is_some())),
+            cluster,
+            topics,
             start: self.start.value,
             stops_at_end: self.stop_at_end,
             prefetch_bytes: self.prefetch.map(|size| size.value.0),
@@ -137,7 +148,8 @@ impl ComponentType for KafkaSpout {
             }
             Ok(reader)
         });
-        let decoded = decoding.add(site, reader.keeps(|_| facets));
+        let decoded =
+            decoding.add(site, reader.keeps(|_| facets).divided(Division::Position(start::join_positions)));
         add_event_time(site, decoded, self.event_time)
     }
 }

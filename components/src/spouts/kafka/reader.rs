@@ -12,15 +12,16 @@ use parking_lot::Mutex;
 use rdkafka::Offset;
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::closing::Closing;
 use super::consumer::Consumer;
 use super::cursors::{Cursor, Cursors};
 use super::inlet::KafkaInlet;
+use super::lanes::Share;
 use super::ledger::Ledger;
 use super::message::Fetched;
 use super::metadata::{Part, PartColumn};
 use super::start::{Detail, Start, Starting, gone, lost, replaced};
 use super::watcher::{self, Watcher};
+use crate::kafka::Closing;
 use crate::kafka::{Cluster, Probe, Topics, buffer_bytes};
 use crate::places::{origin_of, raw_block};
 use crate::plan::Opening;
@@ -40,6 +41,7 @@ const BYTES_PER_ROW: usize = 24;
 pub struct Source {
     pub cluster: Cluster,
     pub topics: Topics,
+    pub share: Option<Share>,
     pub start: Start,
     pub stops_at_end: bool,
     pub prefetch_bytes: Option<u64>,
@@ -77,14 +79,21 @@ impl Block<'_> {
 
 impl Reader {
     pub fn open(source: Source, group: String, opening: &Opening) -> Result<Self, Failure> {
-        let (context, Source { cluster, topics, start, stops_at_end, prefetch_bytes, parts }) =
+        let (context, Source { cluster, topics, share, start, stops_at_end, prefetch_bytes, parts }) =
             (opening.context, source);
         let (probe, survey) = Probe::open(&cluster, &topics, context)?;
         let prefetch_bytes = prefetch_bytes.unwrap_or_else(|| buffer_bytes(context));
         let consumer = Arc::new(Closing::new(Consumer::new(&cluster, &group, prefetch_bytes)?));
-        let Starting { lanes, spans, has_read } = start.find(&probe, &consumer, &survey, context)?;
+        let Starting { lanes, spans, has_read, is_resumed } =
+            start.find(&probe, &consumer, &survey, share, context)?;
         let mut ledger = Ledger::new(survey.brokers, Instant::now());
-        spans.into_iter().for_each(|(next, end)| ledger.add_partition(next, end));
+        for (next, end) in spans {
+            // What came while a shard moved is live input, and no reason to go for throughput.
+            match share.is_some() && is_resumed {
+                true => ledger.add_live_partition(next, end),
+                false => ledger.add_partition(next, end),
+            }
+        }
         ledger.lanes = Arc::new(lanes);
         let (probe, ledger) = (Arc::new(Closing::new(probe)), Arc::new(Mutex::new(ledger)));
         let mut reader = Self {
@@ -289,7 +298,10 @@ impl Spout for Reader {
             let idle = !cursor.just_read && ledger.is_idle(partition, after);
             (origin_of(cursor.origin.at(0)), idle)
         };
-        Some(self.cursors.all.iter().enumerate().map(state).collect())
+        let lanes = &self.cursors.lanes;
+        let own = self.cursors.all.iter().enumerate().filter(|(lane, _)| lanes.is_own(&lanes.all[*lane]));
+        // The first stands for a shard that has none, which must not hold time back.
+        Some(lanes.share.map(|_| (u64::MAX, true)).into_iter().chain(own.map(state)).collect())
     }
 
     fn inlet(&self) -> Arc<dyn Inlet> {

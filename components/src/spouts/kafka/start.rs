@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use orientstream_runtime::{Context, Failure, Position};
+use orientstream_runtime::{Context, Failure, Position, Shard};
 use orientstream_spec::scalar_setting;
 use rdkafka::Offset;
 use serde::{Deserialize, Serialize};
 
 use super::consumer::Consumer;
-use super::lanes::{Lanes, StoredLanes};
+use super::lanes::{Lanes, Share, StoredLanes};
 use super::topic_id::{TopicId, topic_ids};
 use super::{Offsets, watcher};
 use crate::formats::{Notation, read_timestamp};
@@ -66,6 +66,32 @@ pub struct Starting {
     /// For each lane, the first offset to read and its end now.
     pub spans: Vec<(u64, u64)>,
     pub has_read: bool,
+    pub is_resumed: bool,
+}
+
+/// The position of one process that goes on where all the shards stand.
+pub fn join_positions(all: Vec<Position>) -> Result<Position, Failure> {
+    let has_one_topic =
+        all.iter().all(|it| it.detail.as_ref().is_none_or(|detail| detail["lanes"].is_null()));
+    // A position does not name its one topic, and of several it needs to know only that they are several.
+    let topics = Topics::Named(vec![String::new(); if has_one_topic { 1 } else { 2 }]);
+    let (mut whole, mut next) = (Starting::default(), Vec::<(Partition, u64)>::new());
+    for (shard, position) in Shard::all(all.len() as u32).zip(all) {
+        let (Starting { lanes, has_read, .. }, offsets) = Starting::stored(position, &topics)?;
+        for (lane, offset) in offsets {
+            let Some(partition) = lanes.all.get(lane as usize).map(|it| &it.partition) else { continue };
+            whole.lanes.grow(&partition.topic, partition.number as u32 + 1);
+            // The last entry holds. Another shard's serves if its own had not yet found the partition.
+            let at = if Share::new(shard, has_one_topic).has(partition) { next.len() } else { 0 };
+            next.insert(at, (partition.clone(), offset));
+        }
+        whole.lanes.ids.extend(lanes.ids);
+        whole.has_read |= has_read;
+    }
+    let lane_of = |partition| whole.lanes.all.iter().position(|lane| lane.partition == partition);
+    let mut offsets = Offsets::new();
+    offsets.extend(next.into_iter().filter_map(|(partition, next)| Some((lane_of(partition)? as u32, next))));
+    Ok(Position { offsets, detail: Detail::of(&topics, &whole.lanes, whole.has_read) })
 }
 
 impl Starting {
@@ -86,7 +112,7 @@ impl Starting {
             (None, Some(stored)) if stored.version == StoredLanes::VERSION => lanes = Lanes::restored(stored),
             (None, _) => return Err(too_new()),
         }
-        Ok((Self { lanes, spans: Vec::new(), has_read: detail.has_read }, offsets))
+        Ok((Self { lanes, spans: Vec::new(), has_read: detail.has_read, is_resumed: true }, offsets))
     }
 
     /// Adds the lanes that are new, and returns the topics that are not those of the checkpoint.
@@ -95,7 +121,11 @@ impl Starting {
         let mut replaced = BTreeSet::from_iter(self.lanes.follow(survey, ids));
         for (number, lane) in (0..).zip(&self.lanes.all) {
             let was_read = stored.get(&number).is_some_and(|next| *next > 0);
-            if was_read && !lane.is_present && survey.partitions.contains_key(&*lane.partition.topic) {
+            if was_read
+                && !lane.is_present
+                && self.lanes.is_own(lane)
+                && survey.partitions.contains_key(&*lane.partition.topic)
+            {
                 replaced.insert(lane.partition.topic.to_string());
             }
         }
@@ -109,6 +139,7 @@ impl Start {
         probe: &Probe,
         consumer: &Consumer,
         survey: &Survey,
+        share: Option<Share>,
         context: &Context,
     ) -> Result<Starting, Failure> {
         let keeping = context.keeping.as_ref();
@@ -124,6 +155,7 @@ impl Start {
         };
         let resumed = resumed.map(|resumed| Starting::stored(resumed.position, &probe.topics));
         let (mut starting, stored) = resumed.transpose()?.unwrap_or_default();
+        starting.lanes.share = share;
         let mut known: BTreeSet<_> =
             starting.lanes.all.iter().map(|it| it.partition.topic.to_string()).collect();
         let others = starting.follow(probe, survey, &stored);
@@ -144,6 +176,7 @@ impl Start {
         let (beginnings, ends) = (edge(Offset::Beginning)?, edge(Offset::End)?);
         let (chosen, defaults) = match self {
             _ if is_resumed => (numbers.iter().map(|number| stored(*number)).collect(), &beginnings),
+            _ if numbers.is_empty() => (Vec::new(), &beginnings),
             Start::Earliest => (vec![None; numbers.len()], &beginnings),
             Start::Latest => (vec![None; numbers.len()], &ends),
             Start::Group => (probe.insist(context, || consumer.committed(&partitions))?, &beginnings),
@@ -209,6 +242,29 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn each_partition_goes_on_where_its_own_shard_stands() {
+        let at = |runs: Value, offsets: &[u64]| Position {
+            offsets: (0..).zip(offsets.iter().copied()).collect(),
+            detail: Some(json!({"has_read": true, "lanes": {"version": 1, "runs": runs, "ids": {}}})),
+        };
+        let plain = |offsets: &[u64]| Position { detail: None, ..at(Value::Null, offsets) };
+        let joined = join_positions(vec![plain(&[5, 9, 7]), plain(&[9, 2, 9, 4])]).unwrap();
+        assert_eq!(joined.offsets, plain(&[5, 2, 7, 4]).offsets);
+
+        // The shards found the topics in different orders, and give a lane 1 if it is their own.
+        let own = |number, topic: &str| {
+            u64::from(
+                Share::new(Shard { number, of: 2 }, false).has(&Partition { topic: topic.into(), number: 0 }),
+            )
+        };
+        let first = at(json!([["a", 1], ["b", 1]]), &[10 * own(0, "a"), 20 * own(0, "b")]);
+        let second = at(json!([["b", 1], ["a", 1]]), &[20 * own(1, "b"), 10 * own(1, "a")]);
+        let joined = join_positions(vec![first, second]).unwrap();
+        assert_eq!(joined.offsets, [(0, 10), (1, 20)].into());
+        assert_eq!(joined.detail.unwrap()["lanes"]["runs"], json!([["a", 1], ["b", 1]]));
+    }
 
     #[test]
     fn version_1_stays_readable_and_a_later_one_is_refused() {

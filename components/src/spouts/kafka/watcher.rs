@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use rdkafka::Offset;
 use rdkafka::error::KafkaResult;
 
-use super::closing::Closing;
 use super::lanes::Lanes;
 use super::ledger::Ledger;
 use super::topic_id::topic_ids;
 use crate::alarm::{Alarm, Wait};
+use crate::kafka::Closing;
 use crate::kafka::{Probe, Topics};
 
 const BUSY_PERIOD: Duration = Duration::from_millis(100);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rdkafka::admin::AdminOptions;
 
-use crate::kafka::OPEN_TIMEOUT;
+use super::OPEN_TIMEOUT;
 
 pub fn options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(OPEN_TIMEOUT))

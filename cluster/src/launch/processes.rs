@@ -1,0 +1,114 @@
+//! Workers as processes on this machine. They outlive a sidecar that is killed, and the next one counts them.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use orientstream_runtime::{Failure, Restarts};
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{Findings, Launcher, Situation};
+
+/// The status with which a worker refuses its manifest or its flags.
+const REFUSED: i32 = 2;
+
+pub struct Processes {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+    wanted: usize,
+    running: Vec<Process>,
+    leaving: Vec<Process>,
+    started: u32,
+    restarts: Restarts,
+    /// After a worker has ended by itself: how, and until when no other is started.
+    setback: Option<(String, Instant)>,
+}
+
+struct Process {
+    name: String,
+    child: Child,
+    started: Instant,
+}
+
+impl Processes {
+    /// Each is `program` with `arguments` and a `--name`.
+    pub fn new(program: PathBuf, arguments: Vec<OsString>) -> Self {
+        let (wanted, running, leaving, started, restarts, setback) = Default::default();
+        Self { program, arguments, wanted, running, leaving, started, restarts, setback }
+    }
+
+    fn prefix() -> String {
+        format!("{}-", crate::default_name())
+    }
+
+    fn start(&mut self) -> Result<(), String> {
+        self.started += 1;
+        let (name, mut command) =
+            (format!("{}{}", Self::prefix(), self.started), Command::new(&self.program));
+        // In a group of its own, so that Ctrl-C reaches the sidecar alone, which then stops it.
+        command.args(&self.arguments).args(["--name", &name]).stdin(Stdio::null()).process_group(0);
+        let child = command.spawn().map_err(|error| format!("cannot start a worker: {error}"))?;
+        self.running.push(Process { name, child, started: Instant::now() });
+        Ok(())
+    }
+
+    fn stop_down_to(&mut self, count: usize) {
+        for process in self.running.drain(count.min(self.running.len())..) {
+            let _ = kill_process(Pid::from_child(&process.child), Signal::TERM);
+            self.leaving.push(process);
+        }
+    }
+
+    fn reap(&mut self) -> Result<(), Failure> {
+        self.leaving.retain_mut(|process| matches!(process.child.try_wait(), Ok(None)));
+        for mut process in self.running.extract_if(.., |it| matches!(it.child.try_wait(), Ok(Some(_)))) {
+            let Ok(status) = process.child.wait() else { continue };
+            let how = format!("worker `{}` has ended ({status})", process.name);
+            // One that is killed may well have been working.
+            match self.restarts.after(process.started.elapsed(), status.code().is_none()) {
+                _ if status.code() == Some(REFUSED) => {
+                    return Err(Failure::refusal(format!("{how}, as it says above")));
+                }
+                Ok(wait) => self.setback = Some((how, Instant::now() + wait)),
+                Err(tries) => {
+                    return Err(Failure::new(format!("gave up after {tries} restarts in a row: {how}")));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Launcher for Processes {
+    fn scale(&mut self, workers: u32) -> Result<(), String> {
+        self.wanted = workers as usize;
+        Ok(())
+    }
+
+    fn tend(&mut self, Situation { present, .. }: &Situation) -> Result<Findings, Failure> {
+        self.reap()?;
+        let mut others =
+            Vec::from_iter(present.iter().filter(|name| !name.starts_with(&Self::prefix())).cloned());
+        let own = self.wanted.saturating_sub(others.len());
+        self.stop_down_to(own);
+        self.setback.take_if(|(_, until)| *until + Duration::from_secs(5) < Instant::now());
+        let mut trouble = self.setback.as_ref().map(|(how, _)| how.clone());
+        if self.setback.as_ref().is_none_or(|(_, until)| *until <= Instant::now()) {
+            trouble = (self.running.len()..own).try_for_each(|_| self.start()).err().or(trouble);
+        }
+        Ok(Findings { trouble, dismissed: others.split_off(self.wanted.min(others.len())) })
+    }
+
+    fn owns_workers(&self) -> bool {
+        true
+    }
+}
+
+impl Drop for Processes {
+    fn drop(&mut self) {
+        self.stop_down_to(0);
+        self.leaving.iter_mut().for_each(|process| _ = process.child.wait());
+    }
+}

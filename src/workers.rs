@@ -68,7 +68,7 @@ pub struct WorkerArguments {
 #[derive(Subcommand)]
 pub enum ClusterCommand {
     /// Be the sidecar of all workers, and start as many as the load needs: by default as processes here
-    Run(SidecarArguments),
+    Run(Box<SidecarArguments>),
     /// Stop the workers, finish what is on its way between them, and leave a savepoint
     Drain(DrainArguments),
     /// Stop the workers, and discard their state and their topics

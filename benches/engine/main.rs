@@ -21,6 +21,7 @@ mod support;
 mod table;
 mod tuning;
 mod usage;
+mod workers;
 mod workloads;
 
 use std::path::PathBuf;
@@ -61,6 +62,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("tuning-kafka", tuning::from_kafka),
     ("simulator", tuning::simulator_error),
     ("sidecar", tuning::sidecar_cost),
+    ("workers", workers::cost_and_pauses),
+    ("workers-lookup", workers::lookup),
+    ("workers-100", workers::hundred),
 ];
 
 /// These take long, so they run only when they are named.
@@ -74,6 +78,9 @@ const LONG: &[&str] = &[
     "simulator",
     "sidecar",
     "server",
+    "workers",
+    "workers-lookup",
+    "workers-100",
 ];
 
 /// Runs the benchmarks, and exits with 1 if a target is missed at full size.

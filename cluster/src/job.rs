@@ -6,8 +6,11 @@ use orientstream_components::{
     Backbone, Checkpoints, Loaded, Options, OwnTopics, Rejected, Shared, Sharing, load_bytes, read_manifest,
 };
 use orientstream_runtime::{Failure, Plan, Shard};
-use orientstream_spec::Description;
 use orientstream_spec::manifest::Secrets;
+use orientstream_spec::{Description, Machine};
+
+use crate::runs::usual_partitions;
+use crate::view::View;
 
 #[derive(Clone)]
 pub struct Job {
@@ -42,6 +45,23 @@ impl Job {
 
     pub fn name(&self) -> &str {
         &self.description.name
+    }
+
+    /// As its sidecar would see it on up to `workers` machines like this. Without `partitions` it has the usual number.
+    pub fn describe(
+        &self,
+        machine: Machine,
+        workers: u32,
+        partitions: Option<u32>,
+    ) -> Result<Description, Failure> {
+        let of =
+            partitions.unwrap_or(usual_partitions(2 * workers, workers)).min(self.description.key_groups);
+        let sharing =
+            Sharing { shard: Shard { number: 0, of }, topics: OwnTopics::default(), draining: None };
+        let mut shard =
+            self.plan(sharing, Options { machine: Some(machine), ..Options::default() })?.1.description;
+        shard.limits.workers = workers;
+        Ok(View::of(shard).description)
     }
 
     pub(crate) fn plan(&self, sharing: Sharing, more: Options) -> Result<(Plan, Shared), Failure> {

@@ -56,7 +56,7 @@ fn spelled(location: &StateLocation) -> String {
 }
 
 /// Each shard costs clients and commits, and one that reads more of the input's partitions than another is busier.
-fn usual_partitions(input: u32, workers: u32) -> u32 {
+pub fn usual_partitions(input: u32, workers: u32) -> u32 {
     let wanted = USUAL_PARTITIONS.max(2 * workers);
     match input <= wanted {
         true => input.max(workers),

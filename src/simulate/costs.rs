@@ -1,7 +1,8 @@
 //! What the simulator is calibrated from: short real runs, or the samples that earlier runs stored.
 
+use orientstream_cluster::Job;
 use orientstream_components::{Checkpoints, Options, load_bytes};
-use orientstream_runtime::Plan;
+use orientstream_runtime::{Plan, machine};
 use orientstream_sidecar::simulator::Calibration;
 use orientstream_spec::units::{show_bytes, show_rate};
 use orientstream_spec::{Configuration, Description, Machine, Role, Sample};
@@ -32,6 +33,23 @@ impl Source<'_> {
             }
         };
         Ok(loaded.plan)
+    }
+
+    /// If the store has samples of the manifest on workers: the topology with its shuffles, and what they cost.
+    pub fn on_workers(
+        &self,
+        order: &Order,
+        each: Machine,
+        workers: u32,
+        partitions: Option<u32>,
+    ) -> Result<Option<(Description, Calibration)>, Exit> {
+        let (Self::Store(store), Ok(job)) = (self, Job::load(&order.path, &order.set)) else {
+            return Ok(None);
+        };
+        let here = job.describe(machine(), 1, None)?;
+        let mut samples = store.open()?.store.recent_samples(&here, STORED_SAMPLES).map_err(Exit::Failed)?;
+        samples.retain(|sample| !sample.workers.is_empty());
+        Ok(Some(job.describe(each, workers, partitions)?).zip(Calibration::fit(&here, &samples)))
     }
 
     pub fn calibrate(&self, order: &mut Order, tell: &dyn Fn(String)) -> Result<Calibration, Exit> {

@@ -151,12 +151,14 @@ impl Scene {
             memory_bytes: arguments.memory.map_or(machine().memory_bytes, |size| size.0.max(1)),
         };
         let plan = source.plan(&order, Some(each))?;
-        let mut topology = plan.describe();
+        let workers = arguments.workers.unwrap_or(plan.limits.workers);
+        let (shared, calibration) = source.on_workers(&order, each, workers, arguments.partitions)?.unzip();
+        let mut topology = shared.unwrap_or_else(|| plan.describe());
         if topology.period_seconds.is_some() {
             return Err(Exit::Usage("jobs cannot be simulated; leave `blocks.period` out".into()));
         }
         topology.mode = TuningMode::Auto;
-        topology.limits.workers = arguments.workers.unwrap_or(plan.limits.workers);
+        topology.limits.workers = workers.min(topology.partitions.unwrap_or(workers));
         let usual = if topology.limits.workers > 1 { CostBasis::Reserved } else { topology.cost.basis };
         topology.cost.basis = arguments.cost.unwrap_or(usual);
         let tell = |message: String| {
@@ -176,7 +178,8 @@ impl Scene {
             seed: arguments.seed,
             ..Assumptions::default()
         };
-        Ok(Self { calibration: source.calibrate(&mut order, &tell)?, topology, trace, assumptions })
+        let calibration = calibration.map_or_else(|| source.calibrate(&mut order, &tell), Ok)?;
+        Ok(Self { calibration, topology, trace, assumptions })
     }
 
     fn play(

@@ -87,13 +87,9 @@ impl Shared {
         state.samples_taken += 1;
     }
 
-    /// `workers` is how many there last were.
-    pub(super) fn tend(&self, workers: u32, runs: &Runs, warn: &dyn Fn(&str)) {
+    pub(super) fn tend(&self, runs: &Runs, warn: &dyn Fn(&str)) {
         let (mut checked_at, mut told) = (Instant::now(), None);
         self.stop.sleep(ROLL_CALL);
-        if let Some(launcher) = self.launcher.lock().as_mut().filter(|it| it.owns_workers()) {
-            let _ = launcher.scale(workers.min(self.job.description.limits.workers));
-        }
         while self.stop.sleep(TENDING_PERIOD) {
             let situation = situation(&self.state.lock());
             let found = self.launcher.lock().as_mut().map(|launcher| launcher.tend(&situation));

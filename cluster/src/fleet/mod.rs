@@ -83,12 +83,14 @@ impl Fleet {
         });
         // It is the order that the workers follow, if another sidecar has given one.
         let last = Channel::of_worker(&shared.job, &shared.run)?.receive::<Order>(Duration::from_secs(1));
-        let (listener, tender, told, earlier) = (shared.clone(), shared.clone(), warn.clone(), last.clone());
+        if let Some(launcher) = shared.launcher.lock().as_mut().filter(|it| it.owns_workers()) {
+            let workers = last.as_ref().map_or(1, |order| order.configuration.workers);
+            launcher.scale(workers.min(shared.job.description.limits.workers)).map_err(Failure::new)?;
+        }
+        let (listener, tender, told) = (shared.clone(), shared.clone(), warn.clone());
         *shared.threads.lock() = vec![
-            std::thread::spawn(move || listener.listen(earlier, &probes, &*told)),
-            std::thread::spawn(move || {
-                tender.tend(last.map_or(1, |it| it.configuration.workers), &runs, &*warn)
-            }),
+            std::thread::spawn(move || listener.listen(last, &probes, &*told)),
+            std::thread::spawn(move || tender.tend(&runs, &*warn)),
         ];
         let mut state = shared.state.lock();
         while state.description.is_none() && !shared.stop.is_requested() {

@@ -34,9 +34,11 @@ pub struct Worker {
     pub stop: Stop,
     pub probes: Probes,
     pub warn: Notify,
-    /// Hears which partitions it has, at each change.
-    pub on_assignment: Box<dyn Fn(&[u32]) + Send + Sync>,
+    pub on_assignment: OnAssignment,
 }
+
+/// Hears which partitions a worker has, at each change.
+type OnAssignment = Box<dyn Fn(&[u32]) + Send + Sync>;
 
 pub fn default_name() -> String {
     format!("{}-{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id())
@@ -54,6 +56,7 @@ struct Crew {
     /// A whole second on the wall clock, so that all workers' samples cover about the same time.
     beat: Instant,
     shards: Mutex<BTreeMap<u32, Runner>>,
+    announced: Mutex<Option<Vec<u32>>>,
     /// The last that was heard, and the number of the last that was carried out.
     order: Mutex<(Order, u64)>,
     /// Of each shard, until they are reported.
@@ -74,6 +77,7 @@ impl Worker {
             beat: Instant::now() - Duration::new(0, into_second),
             order: Mutex::new((Order { number: 0, configuration, dismissed: Vec::new() }, 0)),
             shards: Mutex::default(),
+            announced: Mutex::default(),
             samples: Mutex::default(),
             warnings: Mutex::default(),
             failure: Mutex::default(),
@@ -104,11 +108,11 @@ impl Crew {
     fn warn(&self, message: &str) {
         let (message, (recent, unreported)) = (self.job.secrets.mask(message), &mut *self.warnings.lock());
         recent.retain(|_, at| at.elapsed() < SAME_WARNING);
-        if !recent.contains_key(&message) {
-            (self.worker.warn)(&message);
+        recent.entry(message).or_insert_with_key(|message| {
+            (self.worker.warn)(message);
             unreported.extend((unreported.len() < MOST_UNREPORTED_WARNINGS).then(|| message.clone()));
-            recent.insert(message, Instant::now());
-        }
+            Instant::now()
+        });
     }
 
     /// Ends the worker, which hands its other shards over first.
@@ -132,7 +136,15 @@ impl Crew {
         for &number in numbers {
             shards.entry(number).or_insert_with(|| Runner::start(self.clone(), number));
         }
-        (self.worker.on_assignment)(&Vec::from_iter(shards.keys().copied()));
+        let all = Vec::from_iter(shards.keys().copied());
+        if self
+            .announced
+            .lock()
+            .replace(all.clone())
+            .is_none_or(|before| before != all || !numbers.is_empty())
+        {
+            (self.worker.on_assignment)(&all);
+        }
     }
 
     /// Returns once they have stopped. Those that `are_lost` may be running elsewhere, and get no last checkpoint.

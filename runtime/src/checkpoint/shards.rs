@@ -62,7 +62,7 @@ pub fn adopt_part(
             Some(Division::Copied(_) | Division::Position(_)) => true,
             Some(Division::Transient) | None => false,
         };
-        Ok(if is_own { writer.push(&section)? } else { () })
+        if is_own { writer.push(&section).map_err(Trouble::from) } else { Ok(()) }
     })?;
     (record.runs, record.tail) = (vec![writer.finish()?.files], Bytes::new());
     // Output that the savepoint still owes must be written once.

@@ -26,11 +26,17 @@ pub(super) struct Lease {
     ends: Instant,
     /// The samples that it has been given, or that came before it.
     seen: u64,
+    /// Workers have been redeployed since the last that it was given.
+    is_behind: bool,
 }
 
 impl Live {
     pub(super) fn pass_over_samples(&mut self) {
-        self.lease.iter_mut().for_each(|lease| lease.seen = self.taken);
+        self.lease.iter_mut().for_each(|lease| (lease.seen, lease.is_behind) = (self.taken, true));
+    }
+
+    pub(super) fn is_sidecar_behind(&self) -> bool {
+        self.lease.as_ref().is_some_and(|lease| lease.is_behind)
     }
 
     pub(super) fn holder(&self) -> Option<&str> {
@@ -81,7 +87,13 @@ impl Hosted {
         // It need only differ from those of earlier servers. The token is what keeps strangers out.
         let key = format!("{:016x}", RandomState::new().hash_one(Instant::now()));
         let holder = holder.chars().filter(|c| !c.is_control()).take(LONGEST_HOLDER).collect();
-        live.lease = Some(Lease { key: key.clone(), holder, ends: Instant::now() + LEASE, seen: live.taken });
+        live.lease = Some(Lease {
+            key: key.clone(),
+            holder,
+            ends: Instant::now() + LEASE,
+            seen: live.taken,
+            is_behind: false,
+        });
         drop(state);
         self.clear(NO_SIDECAR, "a sidecar is tuning it");
         Ok(Granted { lease: key, topology: (*topology).clone() })
@@ -107,7 +119,7 @@ impl Hosted {
             live.need = need;
             if let Some(lease) = live.lease.as_mut().filter(|lease| lease.seen < live.taken) {
                 let forgotten = live.taken - live.samples.len() as u64;
-                lease.seen = lease.seen.max(forgotten) + 1;
+                (lease.seen, lease.is_behind) = (lease.seen.max(forgotten) + 1, false);
                 let sample = live.samples.get((lease.seen - 1 - forgotten) as usize).cloned();
                 return Ok(Sampled { sample, offered: live.offered });
             }

@@ -101,14 +101,15 @@ impl Hosted {
         reason: &str,
     ) -> Result<Redeploy, Refusal> {
         let (_last_word, mut state) = (self.redeploying.lock(), self.state.lock());
-        let current = state.renew(key)?.handle.configuration();
+        let live = state.renew(key)?;
+        let (current, is_behind) = (live.handle.configuration(), live.is_sidecar_behind());
         let is_open =
             |it: &&Given| it.taken_by.as_deref() == Some(key) && it.answer.is_none() && it.done.is_none();
         let order = state.order.as_ref().filter(is_open).map(|given| given.order);
         // A run's orders may come through its store, unseen here.
         let is_held = state.held_seconds().is_some() && self.echo.is_none();
         drop(state);
-        if current != *from {
+        if current != *from || is_behind {
             return Err(Refusal::conflict("the configuration has changed meanwhile"));
         }
         let Some(order) = order else {

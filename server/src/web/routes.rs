@@ -151,9 +151,10 @@ fn kill(asked: &Asked, request: Kill) -> Result<Done, Refusal> {
 
 fn rebalance(asked: &Asked, request: Rebalance) -> Result<Done, Refusal> {
     let hold = request.hold.as_deref().map_or(Ok(HOLD_AFTER_REBALANCE), duration)?;
-    if request.threads.is_none() && request.queue_bytes.is_none() && request.parallelism.is_empty() {
+    let Rebalance { workers, threads, queue_bytes, parallelism, .. } = &request;
+    if workers.or(*threads).is_none() && queue_bytes.is_none() && parallelism.is_empty() {
         return Err(Refusal::invalid(
-            "say what to change: the threads, an operator's executors or the queues",
+            "say what to change: the workers, the threads, an operator's executors or the queues",
         ));
     }
     asked.change("rebalance", |hosted| hosted.rebalance(&request, hold, &asked.caller.name))

@@ -49,7 +49,7 @@ pub struct Costs {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Point {
-    /// Source records a second.
+    /// Source records a second, in one worker.
     pub rate: f64,
     /// The operator's records for each source record, and its time for each of its own.
     pub records: f64,
@@ -80,6 +80,7 @@ impl Costs {
 /// Samples of about one rate and block size, added up.
 #[derive(Clone, Default)]
 struct Stretch {
+    /// Added up over the workers, so that its rates are one worker's.
     seconds: f64,
     threads: u32,
     /// For each operator, and then for the overhead, whose records and blocks are the sources'.
@@ -110,7 +111,8 @@ impl Stretch {
             }
         }
         work.push(overhead);
-        Self { seconds: sample.period_seconds, threads: sample.configuration.threads, work }
+        let seconds = sample.period_seconds * f64::from(sample.configuration.workers);
+        Self { seconds, threads: sample.configuration.threads, work }
     }
 
     fn add(&mut self, other: &Self) {
@@ -157,7 +159,7 @@ impl Calibration {
             let rate = if sample.backlog() as f64 > sample.rate() || sample.rate() == 0.0 {
                 stretch.rate()
             } else {
-                sample.rate()
+                sample.rate() / f64::from(sample.configuration.workers)
             };
             let blocks = (sample.configuration.queue_bytes, sample.block_interval_ms() < 10.0);
             let key = (rate.log(RATE_STEP).round() as i32, stretch.threads, blocks);
@@ -185,6 +187,7 @@ impl Calibration {
         let largest = stretches.iter().map(Stretch::block_size).fold(USUAL_BLOCK_RECORDS, f64::max);
         let stateless = |(sample, it): &(&Sample, Stretch)| {
             sample.memory_bytes.saturating_sub(it.work.iter().map(|it| it.state_bytes).sum()) as f64
+                / f64::from(sample.configuration.workers)
         };
         let mut fitted = Self {
             operators: Vec::new(),

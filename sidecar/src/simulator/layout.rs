@@ -46,7 +46,22 @@ impl Layout {
                 _ if operator.role == Role::Reader => {
                     deal(assumptions.partitions, assumptions.hot_partition, workers)
                 }
-                Routing::Keyed => deal(topology.key_groups, costs.hot_key, workers * width),
+                Routing::Keyed => match topology.partitions {
+                    None => deal(topology.key_groups, costs.hot_key, workers * width),
+                    // Workers take whole partitions, and each deals its key groups to its executors.
+                    Some(partitions) => {
+                        let groups = topology.key_groups.div_ceil(workers as u32);
+                        let within = |(worker, share): (usize, f64)| {
+                            let hot = if worker == 0 { (costs.hot_key / share).min(1.0) } else { 0.0 };
+                            deal(groups, hot, width).into_iter().map(move |part| part * share)
+                        };
+                        deal(partitions, costs.hot_key, workers)
+                            .into_iter()
+                            .enumerate()
+                            .flat_map(within)
+                            .collect()
+                    }
+                },
                 Routing::Broadcast => vec![1.0; workers * width],
                 Routing::Shared => {
                     let upstream = &by_worker[operator.inputs[0]];

@@ -2,7 +2,7 @@
 //!
 //! It shares no formula with the predictor. Records are let in as far as the queues have room, and capacity and
 //! latency are whatever comes of that. From the runtime it takes only what that really does: iBLOC's law, the split
-//! of the SLO, and the way that key groups are dealt to executors.
+//! of the SLO, and that key groups are dealt whole to executors.
 
 mod calibration;
 mod layout;
@@ -56,6 +56,8 @@ pub struct Assumptions {
     /// For a change of workers: until it takes effect, and then with no work done.
     pub worker_delay_seconds: f64,
     pub worker_pause_seconds: f64,
+    /// What all partitions' commits and messages take whatever the load, beyond what was calibrated.
+    pub standing_cores: f64,
     /// In place of iBLOC's.
     pub block_interval: Option<Duration>,
     pub seed: u64,
@@ -69,6 +71,7 @@ impl Default for Assumptions {
             load_noise: 0.03,
             worker_delay_seconds: 30.0,
             worker_pause_seconds: 2.0,
+            standing_cores: 0.0,
             block_interval: None,
             seed: 0,
         }

@@ -104,7 +104,7 @@ impl<'a> Network<'a> {
         self.add_blocks(&mut asks, &cutting, rate, crowding);
         let unqueued = self.unqueued_seconds(&asks, &cutting, rate / workers);
         let overhead = &self.calibration.overhead;
-        let overhead = overhead.at(rate).seconds + overhead.per_block / cutting.records;
+        let overhead = overhead.at(rate / workers).seconds + overhead.per_block / cutting.records;
         let servers = self.servers(&asks, overhead);
 
         let (mut served, mut worked, mut longest_wait, mut blocked) = (0.0, 0.0, 0.0_f64, 0.0);
@@ -119,7 +119,7 @@ impl<'a> Network<'a> {
         let operators = self.measure(&asks, &servers, worked, blocked);
         let cpu =
             asks.iter().zip(&self.calibration.operators).map(|(ask, costs)| ask.seconds * costs.cpu_share);
-        self.busy_cores = worked * (overhead + cpu.sum::<f64>());
+        self.busy_cores = self.assumptions.standing_cores + worked * (overhead + cpu.sum::<f64>());
         let p99_ms = if served + self.backlog > 0.0 { 1e3 * (unqueued + longest_wait) } else { 0.0 };
         Sample {
             at_seconds: self.now,
@@ -144,6 +144,8 @@ impl<'a> Network<'a> {
     /// Without the cost of blocks, whose size depends on this.
     fn asks_of_records(&mut self, rate: f64, crowding: f64) -> Vec<Ask> {
         let each = self.calibration.operators.iter().zip(&self.layout.places);
+        // Each worker combines only what it sees.
+        let rate = rate / f64::from(self.configuration().workers);
         let ask = each.map(|(costs, places)| {
             let (point, luck) = (costs.at(rate), self.noise.factor(0.7 * self.calibration.noise));
             let slowed = 1.0 + (crowding - 1.0) * costs.cpu_share;
@@ -211,7 +213,9 @@ impl<'a> Network<'a> {
             servers
                 .push(self.on_busiest(at, ask).max(operator.max_rate.map_or(0.0, |most| ask.records / most)));
         }
-        servers.extend([pool / f64::from(configuration.threads.min(cores)), cpu / f64::from(cores)]);
+        let standing = self.assumptions.standing_cores / f64::from(configuration.workers);
+        let free = (f64::from(cores) - standing).max(1e-6);
+        servers.extend([pool / f64::from(configuration.threads.min(cores)), cpu / free]);
         servers
     }
 
@@ -226,11 +230,8 @@ impl<'a> Network<'a> {
             let one_record = self.calibration.operators[at].at(worker_rate).seconds;
             let hold = if operator.holds { self.budget.hold } else { 0.0 };
             // A commit flushes what the stages before it hold.
-            let held = if operator.role == Role::Sink {
-                held.max(hold).min(if operator.holds { hold } else { held })
-            } else {
-                held + hold
-            };
+            let (worked, held) =
+                if operator.awaits_commit() { (worked + hold, 0.0) } else { (worked, held + hold) };
             reached.push((worked + (block * self.on_busiest(at, ask)).max(one_record), held));
         }
         let gathering = cutting.interval.min(cutting.most_records / worker_rate);

@@ -46,7 +46,9 @@ impl<'a> Served<'a> {
     pub fn of(scratch: &'a Scratch, mut process: Running) -> Self {
         let url = |it: &Running| {
             let log = it.stderr();
-            let line = log.lines().find(|line| line.contains("the console is at"))?;
+            let line = log
+                .lines()
+                .find(|line| line.contains("the console is at") || line.contains(r#""event":"listening""#))?;
             Some(line[line.find("http")?..].split('"').next()?.to_owned())
         };
         process.wait_until("it listens", |it| url(it).is_some());

@@ -52,8 +52,7 @@ fn silent_partitions_hold_no_window_back_and_a_straggler_repeats_none() {
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
 fn processing_time_moves_on_in_a_partition_that_gets_no_record() {
-    let window =
-        "{type: window, from: in, by: processing_time, size: 1s, group_by: [line], compute: {count: count(*)}}";
+    let window = "{type: window, from: in, by: processing_time, size: 1s, group_by: [line], compute: {count: count(*)}}";
     let shared = Shared::new(1, "format: lines", &format!("  last: {window}"));
     shared.input.produce(["a", "b", "a"]);
     let mut worker = shared.worker(&["--partitions=2"]);

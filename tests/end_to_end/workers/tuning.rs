@@ -116,7 +116,11 @@ fn the_sidecar_adds_a_worker_after_the_cheap_moves_and_its_death_changes_nothing
 fn latency_and_rates_are_measured_across_a_shuffle_and_an_absence_raises_an_alarm() {
     let shared = Shared::counting();
     let (scratch, name) = (&shared.scratch, &shared.input.name);
-    scratch.write("m.yaml", scratch.read("m.yaml") + "slo: {latency: 30s}\ncheckpoints: {interval: 1s}\n");
+    scratch.write(
+        "m.yaml",
+        scratch.read("m.yaml")
+            + "slo: {latency: 30s}\ncheckpoints: {interval: 1s}\ntuning: {limits: {workers: 2}}\n",
+    );
     let worker = shared.worker(&["--name=<b>first"]);
     let command =
         scratch.command(&["cluster", "run", "m.yaml", "--state-dir=state", "--by-hand", "--listen=0"]);

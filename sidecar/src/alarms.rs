@@ -63,6 +63,7 @@ struct Episode {
     last_seen: u64,
     streak: u32,
     is_raised: bool,
+    message: String,
 }
 
 #[derive(Default)]
@@ -84,8 +85,10 @@ impl Alarms {
                 _ => 1,
             };
             episode.last_seen = self.samples;
-            if !episode.is_raised && episode.streak >= alarm.lasting() {
-                episode.is_raised = true;
+            // Its causes have nothing to do with each other, so one must not hide the next.
+            let has_new_cause = alarm == Alarm::WorkersHindered && message != episode.message;
+            if (!episode.is_raised || has_new_cause) && episode.streak >= alarm.lasting() {
+                (episode.is_raised, episode.message) = (true, message.clone());
                 events.push(Event::Alarm { at_seconds, alarm, message });
             }
         }

@@ -10,6 +10,8 @@ pub const NOTICES_KEPT: usize = 200;
 const LONGEST_MESSAGE: usize = 4096;
 /// The server's own alarms. The others are a sidecar's.
 pub const FAILED: &str = "topology_failed";
+/// It is raised anew for each cause.
+const HINDERED: &str = "workers_hindered";
 pub const NO_SIDECAR: &str = "no_sidecar";
 
 pub fn cut_short(text: String) -> String {
@@ -34,7 +36,13 @@ impl Hosted {
     }
 
     pub(super) fn raise(&self, alarm: &str, message: &str) {
-        if !self.state.lock().alarms.contains_key(alarm) {
+        let state = self.state.lock();
+        let is_news = state
+            .alarms
+            .get(alarm)
+            .is_none_or(|it| alarm == HINDERED && it.message != state.secrets.mask(message));
+        drop(state);
+        if is_news {
             let message = self.notice("alarm", message);
             self.services.call_webhook(Some(&self.name), "alarm", alarm, &message);
             let raised = RaisedAlarm { alarm: alarm.to_owned(), message, since: unix_seconds() };

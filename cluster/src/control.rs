@@ -17,6 +17,7 @@ use crate::{Job, Run};
 const VERSION: u32 = 1;
 const ORDERS: i32 = 0;
 const REPORTS: i32 = 1;
+const PLEAS: i32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Order {
@@ -40,12 +41,22 @@ pub struct Report {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum ToWorkers {
+    Order(Order),
+    /// From a worker that is far behind: all spouts are to stop reading for a moment.
+    Plea {
+        behind: String,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
 struct Envelope<T> {
     version: u32,
     message: T,
 }
 
-/// One end of the topic: it writes one partition and reads the other.
+/// One end of the topic: it writes orders and reads reports, or the reverse.
 pub struct Channel {
     topic: String,
     writes: i32,
@@ -56,14 +67,22 @@ pub struct Channel {
 impl Channel {
     /// It first hears the last order that was given.
     pub fn of_worker(job: &Job, run: &Run) -> Result<Self, Failure> {
-        Self::open(job, run, REPORTS, (ORDERS, Offset::OffsetTail(1)))
+        Self::open(job, run, REPORTS, &[(ORDERS, Offset::OffsetTail(1)), (PLEAS, Offset::End)])
+    }
+
+    /// The one that the workers follow, if a sidecar has given any.
+    pub fn last_order(job: &Job, run: &Run) -> Result<Option<Order>, Failure> {
+        const PATIENCE: Duration = Duration::from_secs(10);
+        let orders = Self::open(job, run, REPORTS, &[(ORDERS, Offset::OffsetTail(1))])?;
+        let edges = orders.consumer.fetch_watermarks(&orders.topic, ORDERS, PATIENCE);
+        Ok(if edges.is_ok_and(|(first, end)| first == end) { None } else { orders.receive(PATIENCE) })
     }
 
     pub fn of_sidecar(job: &Job, run: &Run) -> Result<Self, Failure> {
-        Self::open(job, run, ORDERS, (REPORTS, Offset::End))
+        Self::open(job, run, ORDERS, &[(REPORTS, Offset::End)])
     }
 
-    fn open(job: &Job, run: &Run, writes: i32, (reads, from): (i32, Offset)) -> Result<Self, Failure> {
+    fn open(job: &Job, run: &Run, writes: i32, reads: &[(i32, Offset)]) -> Result<Self, Failure> {
         let (backbone, topic) = (&job.backbone, run.topics.control());
         let open = || {
             // A report that comes after an outage would only mislead.
@@ -72,7 +91,9 @@ impl Channel {
                 [("group.id", &*topic), ("enable.auto.commit", "false"), ("auto.offset.reset", "earliest")];
             let consumer: BaseConsumer = backbone.client_config(&reading).create()?;
             let mut assignment = TopicPartitionList::new();
-            assignment.add_partition_offset(&topic, reads, from)?;
+            reads.iter().try_for_each(|(partition, from)| {
+                assignment.add_partition_offset(&topic, *partition, *from)
+            })?;
             consumer.assign(&assignment)?;
             Ok((backbone.client_config(&writing).create()?, consumer))
         };
@@ -82,9 +103,16 @@ impl Channel {
 
     /// The topic keeps the last message of each `key`.
     pub fn send(&self, key: &str, message: &impl Serialize) {
+        self.send_to(self.writes, key, message);
+    }
+
+    pub fn plead(&self, worker: &str) {
+        self.send_to(PLEAS, "plea", &ToWorkers::Plea { behind: worker.to_owned() });
+    }
+
+    fn send_to(&self, partition: i32, key: &str, message: &impl Serialize) {
         let text = serde_json::to_vec(&Envelope { version: VERSION, message }).expect("it is plain data");
-        let _ =
-            self.producer.send(BaseRecord::to(&self.topic).partition(self.writes).key(key).payload(&text));
+        let _ = self.producer.send(BaseRecord::to(&self.topic).partition(partition).key(key).payload(&text));
     }
 
     pub fn flush(&self) {

@@ -27,8 +27,7 @@ pub struct Job {
 impl Job {
     /// Rejects one that workers cannot run.
     pub fn load(path: &Path, set: &[(String, String)]) -> Result<Self, Rejected> {
-        let sharing =
-            Sharing { shard: Shard { number: 0, of: 1 }, topics: OwnTopics::default(), draining: None };
+        let sharing = Sharing::new(Shard { number: 0, of: 1 }, OwnTopics::default());
         let (manifest, options) = (read_manifest(path)?, options(set, sharing, Options::default()));
         let Loaded { secrets, shared, .. } = load_bytes(&manifest, path, &options)?;
         let Shared { backbone, fingerprint, description, .. } = shared.expect("it was planned to be shared");
@@ -56,8 +55,7 @@ impl Job {
     ) -> Result<Description, Failure> {
         let of =
             partitions.unwrap_or(usual_partitions(2 * workers, workers)).min(self.description.key_groups);
-        let sharing =
-            Sharing { shard: Shard { number: 0, of }, topics: OwnTopics::default(), draining: None };
+        let sharing = Sharing::new(Shard { number: 0, of }, OwnTopics::default());
         let mut shard =
             self.plan(sharing, Options { machine: Some(machine), ..Options::default() })?.1.description;
         shard.limits.workers = workers;

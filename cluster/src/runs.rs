@@ -2,12 +2,11 @@
 //! removed, and has one manifest, one set of topics and a fixed number of shards.
 //!
 //! Under `workers/`, run N has the notes `N.run`, `N.ready`, `N.closed` and `N.ended`, which are written in that
-//! order and never change, and its shards' states in `N/SHARD`.
+//! order, and its shards' states in `N/SHARD`.
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use orientstream_components::{Options, OwnTopics, Shared, Sharing};
 use orientstream_runtime::{Body, Context, Failure, Plan, Resume, Shard, StateLocation, StateStore};
@@ -69,12 +68,12 @@ impl Run {
         format!("{:06}.{kind}", self.number)
     }
 
-    pub(crate) fn sharing(&self, shard: Shard, draining: Option<Arc<AtomicU64>>) -> Sharing {
-        Sharing { shard, topics: self.topics.clone(), draining }
+    pub(crate) fn sharing(&self, shard: Shard) -> Sharing {
+        Sharing::new(shard, self.topics.clone())
     }
 
     pub(crate) fn first_shard(&self) -> Sharing {
-        self.sharing(Shard { number: 0, of: self.partitions }, None)
+        self.sharing(Shard { number: 0, of: self.partitions })
     }
 
     fn read(note: &[u8]) -> Result<Self, String> {
@@ -104,13 +103,22 @@ impl Runs {
         &self.root
     }
 
-    pub(crate) fn latest(&self) -> Result<Option<Run>, Failure> {
-        let Some(name) = self.notes.note_names()?.into_iter().filter(|it| it.ends_with(".run")).max() else {
-            return Ok(None);
+    /// Oldest first.
+    fn all(&self) -> Result<Vec<Run>, Failure> {
+        let mut names = self.notes.note_names()?;
+        names.sort();
+        let read = |name: &String| {
+            let run =
+                self.notes.note(name)?.ok_or("it is damaged".to_owned()).and_then(|note| Run::read(&note));
+            run.map_err(|why| {
+                Failure::lasting(format!("cannot read {}/{name}: {why}", self.notes.location()))
+            })
         };
-        let run = self.notes.note(&name)?.ok_or("it is damaged".to_owned()).and_then(|note| Run::read(&note));
-        run.map(Some)
-            .map_err(|why| Failure::lasting(format!("cannot read {}/{name}: {why}", self.notes.location())))
+        names.iter().filter(|name| name.ends_with(".run")).map(read).collect()
+    }
+
+    pub(crate) fn latest(&self) -> Result<Option<Run>, Failure> {
+        Ok(self.all()?.pop())
     }
 
     /// The run that is under way, which this begins if there is none.
@@ -121,7 +129,7 @@ impl Runs {
             let latest = self.latest()?;
             if let Some(run) = &latest {
                 match self.ending(run)? {
-                    Some(drained) => self.check_successor(run, drained, savepoint.as_ref())?,
+                    Some(drained) => self.check_successor(drained, savepoint.as_ref())?,
                     None => break run.clone(),
                 }
             }
@@ -180,17 +188,11 @@ impl Runs {
         self.root.check(&job.plan(run.first_shard(), Options::default())?.0, resume).map(|()| run)
     }
 
-    /// A worker that was left over from a run must not begin the next.
-    fn check_successor(
-        &self,
-        run: &Run,
-        drained: String,
-        from: Option<&(String, String)>,
-    ) -> Result<(), Failure> {
-        let location = self.root.location();
-        if from.is_some_and(|it| {
-            Some(it) != run.savepoint.as_ref() || *it == (spelled(location), drained.clone())
-        }) {
+    /// A worker that was left over from any earlier run must not begin the next.
+    fn check_successor(&self, drained: String, from: Option<&(String, String)>) -> Result<(), Failure> {
+        let (location, earlier) = (self.root.location(), self.all()?);
+        let is_new = |it| earlier.iter().all(|run| run.savepoint.as_ref() != Some(it));
+        if from.is_some_and(|it| is_new(it) || *it == (spelled(location), drained.clone())) {
             return Ok(());
         }
         Err(Failure::refusal(match drained.as_str() {
@@ -228,8 +230,13 @@ impl Runs {
         }
     }
 
-    pub(crate) fn close(&self, run: &Run) -> Result<(), Failure> {
-        self.notes.keep_note(&run.note("closed"), b"")
+    /// `savepoint` is the one that it is being drained into.
+    pub(crate) fn close(&self, run: &Run, savepoint: &str) -> Result<(), Failure> {
+        self.notes.keep_note(&run.note("closed"), savepoint.as_bytes())
+    }
+
+    pub(crate) fn is_closed_for(&self, run: &Run, savepoint: &str) -> Result<bool, Failure> {
+        Ok(self.notes.note(&run.note("closed"))?.is_some_and(|name| name == savepoint.as_bytes()))
     }
 
     /// Once it has ended: the name of its savepoint, which is empty if it was removed.

@@ -27,7 +27,7 @@ impl View {
                 *input = indexes[*input - usize::from(fetches.contains(input))];
             }
             if operator.kind == OperatorDescription::SEND {
-                operator.role = Role::Bolt;
+                (operator.role, operator.waits) = (Role::Bolt, false);
             }
             operators.push(operator);
         }

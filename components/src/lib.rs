@@ -41,6 +41,7 @@ mod windows;
 
 pub use arrow;
 pub use awaited::awaited_service;
+pub use exchange::{Draining, Lag};
 pub use formats::{DecimalMark, Inferred, infer_from_json, infer_from_table, read_number};
 pub use input::{Sheet, SheetRow, TraceRow, read_trace};
 pub use kafka::{Backbone, Brokers, Closing, OwnTopics, TopicName};

@@ -27,7 +27,8 @@ pub enum Division {
     ByKeyGroup,
     /// The first shard has all of it.
     First,
-    /// Each shard has a copy. Given a key and the shards' values, this says which of them holds.
+    /// Each shard has a copy. Given a key and the shards' values, this says which of them holds. Any key but the empty
+    /// one is taken to name an origin of records, and its entry may be left out.
     Copied(fn(&[u8], &[&[u8]]) -> usize),
     /// For a spout. Each shard has a copy of its position and moves a part of it. This joins them, in their order.
     Position(fn(Vec<Position>) -> Result<Position, Failure>),

@@ -4,6 +4,7 @@ mod event_time;
 mod kubernetes;
 mod lifecycle;
 mod refusals;
+mod skew;
 mod tuning;
 
 use std::collections::BTreeMap;

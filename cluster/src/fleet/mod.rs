@@ -81,8 +81,7 @@ impl Fleet {
             run,
             stop,
         });
-        // It is the order that the workers follow, if another sidecar has given one.
-        let last = Channel::of_worker(&shared.job, &shared.run)?.receive::<Order>(Duration::from_secs(1));
+        let last = Channel::last_order(&shared.job, &shared.run)?;
         if let Some(launcher) = shared.launcher.lock().as_mut().filter(|it| it.owns_workers()) {
             let workers = last.as_ref().map_or(1, |order| order.configuration.workers);
             launcher.scale(workers.min(shared.job.description.limits.workers)).map_err(Failure::new)?;

@@ -82,17 +82,15 @@ impl Kubernetes {
         let all = self
             .call("list the workers' pods", self.pods.list(&ListParams::default().labels(&selector)))?
             .items;
-        let lasting = self.hindrances.review(&self.name, replicas, &all);
+        let mut trouble = self.hindrances.review(&self.name, replicas, &all);
         for (pod, need) in all.iter().filter_map(|pod| Some((pod, situation.need?))) {
             if let (Some(name), Some(patch)) = (&pod.metadata.name, pods::resize(pod, need)) {
                 let (options, patch) = (PatchParams::default(), Patch::Strategic(patch));
-                self.call(
-                    &format!("resize pod `{name}`"),
-                    self.pods.patch_subresource("resize", name, &options, &patch),
-                )?;
+                let request = self.pods.patch_subresource("resize", name, &options, &patch);
+                trouble = trouble.or(self.call(&format!("resize pod `{name}`"), request).err());
             }
         }
-        Ok(lasting)
+        Ok(trouble)
     }
 }
 

@@ -9,7 +9,7 @@ use orientstream_runtime::Failure;
 pub use self::kubernetes::Kubernetes;
 pub use self::processes::Processes;
 
-/// What a launcher is told each second.
+/// What a launcher is told.
 #[derive(Clone, Default)]
 pub struct Situation {
     /// The workers that are reporting.
@@ -30,7 +30,7 @@ pub trait Launcher: Send {
     /// Asks for this many. They count only once they report.
     fn scale(&mut self, workers: u32) -> Result<(), String>;
 
-    /// Called each second. A failure ends the sidecar.
+    /// Called a few times a second. A failure ends the sidecar.
     fn tend(&mut self, _situation: &Situation) -> Result<Findings, Failure> {
         Ok(Findings::default())
     }

@@ -68,6 +68,10 @@ pub fn resize(pod: &Pod, (threads, bytes): (u32, u64)) -> Option<Value> {
     let [cpu, memory] = ["cpu", "memory"].map(|name| read(&resources.requests, name).unwrap_or(0.0));
     let [most_cpu, most_memory] =
         ["cpu", "memory"].map(|name| read(&resources.limits, name).unwrap_or(f64::MAX));
+    // Its owner has asked for a guaranteed pod, which it would no longer be.
+    if (cpu, memory) == (most_cpu, most_memory) {
+        return None;
+    }
     let needed = ((bytes as f64 / MEMORY_STEP).ceil() * MEMORY_STEP).min(MOST_OF_LIMIT * most_memory);
     let wanted = if (WORTH_LOWERING * memory..=memory).contains(&needed) { memory } else { needed };
     let show = |cpu: f64, memory: f64| json!({"cpu": format!("{:.0}m", 1e3 * cpu), "memory": format!("{:.0}Mi", memory / f64::from(1 << 20))});

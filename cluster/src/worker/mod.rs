@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use orientstream_components::Options;
+use orientstream_components::{Lag, Options};
 use orientstream_runtime::{Failure, Notify, Permits, Stop};
 use parking_lot::Mutex;
 
@@ -53,6 +53,7 @@ struct Crew {
     view: View,
     channel: Channel,
     permits: Permits,
+    lag: Arc<Lag>,
     /// A whole second on the wall clock, so that all workers' samples cover about the same time.
     beat: Instant,
     shards: Mutex<BTreeMap<u32, Runner>>,
@@ -76,6 +77,7 @@ impl Worker {
             permits: Permits::new(configuration.threads),
             beat: Instant::now() - Duration::new(0, into_second),
             order: Mutex::new((Order { number: 0, configuration, dismissed: Vec::new() }, 0)),
+            lag: Arc::default(),
             shards: Mutex::default(),
             announced: Mutex::default(),
             samples: Mutex::default(),
@@ -150,8 +152,6 @@ impl Crew {
     /// Returns once they have stopped. Those that `are_lost` may be running elsewhere, and get no last checkpoint.
     fn give_up(&self, numbers: &[u32], are_lost: bool) {
         let leaving = Vec::from_iter(numbers.iter().filter_map(|number| self.shards.lock().remove(number)));
-        leaving.iter().for_each(|runner| runner.ask_to_stop(are_lost));
-        let deadline = Instant::now() + shard::STOP_PATIENCE;
-        leaving.into_iter().for_each(|runner| runner.await_end(deadline));
+        Runner::stop_all(leaving, are_lost);
     }
 }

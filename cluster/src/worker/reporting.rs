@@ -11,15 +11,28 @@ use crate::merging::{add_beside, fold_executors};
 
 /// By then each shard has taken its sample.
 const AFTER_THE_BEAT: Duration = Duration::from_millis(200);
+/// More than a partition falls behind while a dead worker's session runs out.
+const FAR_BEHIND: Duration = Duration::from_secs(15);
 
 impl Crew {
     pub(super) fn report_until(&self, done: &Stop) {
         let (mut meter, mut is_last) = (ProcessMeter::default(), false);
         while !is_last {
             is_last = !done.sleep_until(next_beat(self.beat, Instant::now()) + AFTER_THE_BEAT);
+            self.plead_if_behind();
             self.channel.send(&self.worker.name, &self.report(&mut meter, is_last));
         }
         self.channel.flush();
+    }
+
+    fn plead_if_behind(&self) {
+        // A message may wait for its commit for as long as the SLO allows.
+        if self.lag.take_longest()
+            > FAR_BEHIND + Duration::from_secs_f64(self.view.description.slo.latency_seconds)
+        {
+            self.warn("it is far behind the rows that others send it, so all spouts wait for it");
+            self.channel.plead(&self.worker.name);
+        }
     }
 
     fn report(&self, meter: &mut ProcessMeter, is_last: bool) -> Report {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use orientstream_components::Sharing;
 use orientstream_runtime::{Ending, Failure, Handle, Outcome, Restarts, Shard, StateStore, Stop, Topology};
 use orientstream_spec::Tunable;
 use orientstream_spec::units::show_seconds;
@@ -13,7 +14,7 @@ use super::Crew;
 use crate::merging::add_earlier;
 
 /// For a last checkpoint. Without one, the next owner only repeats more work.
-pub const STOP_PATIENCE: Duration = Duration::from_secs(15);
+const STOP_PATIENCE: Duration = Duration::from_secs(15);
 const ABORT_PATIENCE: Duration = Duration::from_secs(6);
 /// By then a worker that has woken from a pause has heard from the group whether the shard is still its own.
 const WAIT_WHEN_FENCED: Duration = Duration::from_secs(3);
@@ -60,7 +61,7 @@ impl Runner {
         if let Attempt::Running(handle) = &*self.control.attempt.lock() { Some(handle.clone()) } else { None }
     }
 
-    pub fn ask_to_stop(&self, at_once: bool) {
+    fn ask_to_stop(&self, at_once: bool) {
         self.control.stopping.request();
         match &*self.control.attempt.lock() {
             Attempt::Starting(abort) => abort.request(),
@@ -70,12 +71,12 @@ impl Runner {
     }
 
     /// One that hangs is left behind, and its next owner fences it.
-    pub fn await_end(self, deadline: Instant) {
-        if self.ended.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-            == Err(RecvTimeoutError::Timeout)
-        {
-            self.ask_to_stop(true);
-            let _ = self.ended.recv_timeout(ABORT_PATIENCE);
+    pub fn stop_all(mut runners: Vec<Self>, at_once: bool) {
+        for (at_once, patience) in [(at_once, STOP_PATIENCE), (true, ABORT_PATIENCE)] {
+            runners.iter().for_each(|runner| runner.ask_to_stop(at_once));
+            let deadline = Instant::now() + patience;
+            let left = || deadline.saturating_duration_since(Instant::now());
+            runners.retain(|runner| runner.ended.recv_timeout(left()) == Err(RecvTimeoutError::Timeout));
         }
     }
 }
@@ -124,8 +125,12 @@ impl Crew {
         store: &mut StateStore,
         control: &Control,
     ) -> Result<Outcome, Failure> {
-        let (mut plan, resume) =
-            self.runs.prepare(&self.job, &self.run, self.run.sharing(shard, None), store)?;
+        let (mut plan, resume) = self.runs.prepare(
+            &self.job,
+            &self.run,
+            Sharing { lag: self.lag.clone(), ..self.run.sharing(shard) },
+            store,
+        )?;
         (plan.hosting.permits, plan.hosting.sample_beat) = (Some(self.permits.clone()), Some(self.beat));
         *control.attempt.lock() = Attempt::Starting(plan.hosting.abort.clone());
         if control.stopping.is_requested() {

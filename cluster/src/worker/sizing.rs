@@ -5,16 +5,22 @@ use std::time::Duration;
 use orientstream_spec::{Configuration, Description, OperatorDescription, Tunable};
 
 use super::Crew;
-use crate::control::Order;
+use crate::control::{Order, ToWorkers};
 
 /// The longest that a shard which has just started goes without its share.
 const PERIOD: Duration = Duration::from_millis(200);
+/// A worker pleads once a second for as long as it is behind.
+const PLEA_HOLDS: Duration = Duration::from_millis(1500);
 
 impl Crew {
     pub(super) fn follow_orders(&self) {
         while !self.worker.stop.is_requested() {
-            let heard = self.channel.receive::<Order>(PERIOD);
-            if let Some(order) = heard.filter(|order| order.number > self.order.lock().0.number) {
+            let heard = self.channel.receive(PERIOD);
+            if let Some(ToWorkers::Plea { .. }) = heard {
+                self.lag.hold_spouts(PLEA_HOLDS);
+            } else if let Some(ToWorkers::Order(order)) = heard
+                && order.number > self.order.lock().0.number
+            {
                 if order.dismissed.contains(&self.worker.name) {
                     self.warn("the sidecar needs fewer workers, so this one stops");
                     self.worker.stop.request();

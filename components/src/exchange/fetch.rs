@@ -12,10 +12,11 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::Exchange;
 use super::wire::{self, from_wall_clock};
+use super::{Exchange, Lag};
 use crate::kafka::admin::{answer, options};
-use crate::kafka::{Closing, Topic, buffer_bytes};
+use crate::kafka::{Closing, OPEN_TIMEOUT, Topic, buffer_bytes};
+use crate::patience::{Patience, Setback};
 use crate::places::raw_block;
 
 /// The longest that a request to stop goes unseen.
@@ -27,6 +28,7 @@ pub struct Fetch {
     consumer: Closing<BaseConsumer>,
     next: u64,
     is_at_end: bool,
+    lag: Arc<Lag>,
     own: Arc<OwnPartition>,
 }
 
@@ -49,6 +51,22 @@ impl OwnPartition {
         list.add_partition_offset(&self.topic.name, self.number, Offset::Offset(offset as i64)).map(|()| list)
     }
 
+    /// A commit returns before readers can see its rows, and until then the partition seems to end before them.
+    fn await_transactions(&self, consumer: &BaseConsumer) -> Result<(), Failure> {
+        let (Self { topic, number, context, .. }, cluster) = (self, &self.topic.cluster);
+        let all = cluster.client_config(&[("isolation.level", "read_uncommitted")]).create();
+        let all: Closing<BaseConsumer> = Closing::new(all.map_err(|error| cluster.no_client(error))?);
+        let end = |client: &BaseConsumer| {
+            let edges = client.fetch_watermarks(&topic.name, *number, OPEN_TIMEOUT);
+            edges.map(|(_, end)| end).map_err(|error| Setback::Passing(error.to_string()))
+        };
+        let (patience, trouble) =
+            (Patience::new(cluster.to_string(), context), format!("does not serve topic `{}`", topic.name));
+        let written = patience.retry(&trouble, || end(&all))?;
+        let open = || Setback::Passing("a transaction is still open there".to_owned());
+        patience.retry(&trouble, || (end(consumer)? >= written).then_some(()).ok_or_else(open))
+    }
+
     fn trim(&self, before: u64) -> KafkaResult<()> {
         let admin: AdminClient<DefaultClientContext> = self.topic.cluster.client_config(&[]).create()?;
         answer(admin.delete_records(&self.at(before)?, &options()))?
@@ -60,7 +78,7 @@ impl OwnPartition {
 
 impl Fetch {
     pub fn open(
-        Exchange { topic, shard, draining, .. }: &Exchange,
+        Exchange { topic, shard, draining, lag, .. }: &Exchange,
         context: &Context,
     ) -> Result<Self, Failure> {
         let stored = context.keeping.as_ref().and_then(|keeping| keeping.take_resumed());
@@ -82,9 +100,12 @@ impl Fetch {
             ("fetch.queue.backoff.ms", "3"),
         ]);
         let consumer: BaseConsumer = config.create().map_err(|error| topic.cluster.no_client(error))?;
+        if draining.as_ref().is_some_and(|round| round.is_after_fencing) {
+            own.await_transactions(&consumer)?;
+        }
         let assigned = own.at(next).and_then(|list| consumer.assign(&list));
         assigned.map_err(|error| Failure::new(format!("cannot read {topic}: {error}")))?;
-        Ok(Self { consumer: Closing::new(consumer), next, is_at_end: false, own })
+        Ok(Self { consumer: Closing::new(consumer), next, is_at_end: false, lag: lag.clone(), own })
     }
 
     /// Fails for an error after which the client would never go on. Of an outage, the commits tell.
@@ -126,6 +147,8 @@ impl Spout for Fetch {
                     let available = wire::read(value)?.0.available;
                     (oldest, newest) = (oldest.min(available.0), newest.max(available.1));
                     (self.next, bytes) = (message.offset() as u64 + 1, bytes + value.len());
+                    let sent = message.timestamp().to_millis().map(|millis| from_wall_clock(1000 * millis));
+                    self.lag.note(sent.map_or(Duration::ZERO, |sent| sent.elapsed()));
                     offsets.push(message.offset() as u64);
                     messages.append_value(value);
                 }

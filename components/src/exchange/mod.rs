@@ -3,15 +3,19 @@
 //! makes blocks and watermarks of that again.
 
 mod fetch;
+mod lag;
 mod receive;
 mod send;
 mod senders;
+mod stand_ins;
 mod wire;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
 use orientstream_runtime::{
     Body, Context, Division, Failure, Input, Operator, Route, Shard, StateShape, Traits, Visible,
 };
@@ -19,8 +23,10 @@ use orientstream_spec::{Bounds, OperatorDescription};
 use parking_lot::Mutex;
 
 use self::fetch::Fetch;
+pub use self::lag::Lag;
 use self::receive::Receiver;
 use self::send::Sender;
+pub use self::stand_ins::{Absent, Closed};
 use crate::dead_letters::DeadLetters;
 use crate::kafka::{Topic, Topics};
 use crate::shape::Shape;
@@ -36,8 +42,16 @@ pub struct Exchange {
     pub lanes: Vec<Lane>,
     /// If watermarks cross, the longest `idle_after` upstream.
     pub grace: Option<Duration>,
-    /// If it is being drained, the count of rows sent.
-    pub draining: Option<Arc<AtomicU64>>,
+    pub draining: Option<Arc<Draining>>,
+    pub lag: Arc<Lag>,
+}
+
+/// One round of a drain, in which each shard stops at the ends of its repartition topics.
+#[derive(Debug, Default)]
+pub struct Draining {
+    pub rows_sent: AtomicU64,
+    /// Every worker has been fenced, so a transaction that is still open will end soon, and is waited for.
+    pub is_after_fencing: bool,
 }
 
 pub struct Lane {
@@ -87,6 +101,8 @@ impl Exchange {
             (Traits { relays: true, ..Traits::default() }, Traits { ordered: true, ..Traits::default() });
         let sending = Traits {
             ordered: true,
+            // The client may make it wait, which must not keep the worker's other shards from computing.
+            waits: true,
             visible: Visible::InTransaction,
             event_time: has_time,
             tick: has_time.then_some(HEARTBEAT),
@@ -100,4 +116,14 @@ impl Exchange {
             operator("receive", messages, Traits { sets_watermark: has_time, ..ordered }, receive),
         ]
     }
+}
+
+/// As few blocks as keep each input's order. A column may be a placeholder in some and not in others.
+fn joined_by_input(mut blocks: Vec<(usize, RecordBatch)>) -> Vec<Result<(usize, RecordBatch), Failure>> {
+    blocks.sort_by_key(|(input, _)| *input);
+    let runs = blocks.chunk_by(|one, next| one.0 == next.0 && one.1.schema_ref() == next.1.schema_ref());
+    let join = |run: &[(usize, RecordBatch)]| {
+        Ok((run[0].0, concat_batches(run[0].1.schema_ref(), run.iter().map(|(_, batch)| batch))?))
+    };
+    runs.map(join).collect()
 }

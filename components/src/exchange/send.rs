@@ -9,9 +9,8 @@ use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use orientstream_runtime::{Bolt, Changes, Failure, Keys, Output, Shard, hash_key, key_group};
 
-use super::receive::joined_by_input;
 use super::wire::{self, Content, Header, Standing, to_wall_clock};
-use super::{Exchange, Stirred};
+use super::{Exchange, Stirred, joined_by_input};
 use crate::dead_letters::DeadLetters;
 use crate::shape::{block_of, placeholder, retractions};
 use crate::sinks::OwnOutlet;
@@ -38,6 +37,8 @@ pub struct Sender {
     /// The watermark and whether it is idle, as last seen in this run.
     time: Option<(i64, bool)>,
     owes_time: bool,
+    /// A start's first checkpoint must count without a transaction, or recovery could not tell whether it does.
+    is_past_first_checkpoint: bool,
 }
 
 fn widen(span: &mut Option<(Instant, Instant)>, more: Option<(Instant, Instant)>) {
@@ -69,6 +70,7 @@ impl Sender {
             available,
             time,
             owes_time,
+            is_past_first_checkpoint: false,
         }
     }
 
@@ -99,7 +101,7 @@ impl Sender {
             self.exchange
                 .draining
                 .iter()
-                .for_each(|sent| _ = sent.fetch_add(batch.num_rows() as u64, Ordering::Relaxed));
+                .for_each(|round| _ = round.rows_sent.fetch_add(batch.num_rows() as u64, Ordering::Relaxed));
         }
         Ok(())
     }
@@ -164,6 +166,9 @@ impl Bolt for Sender {
     }
 
     fn save(&mut self, _: &mut Changes) -> Result<(), Failure> {
+        if !std::mem::replace(&mut self.is_past_first_checkpoint, true) {
+            return Ok(());
+        }
         let Some((watermark, idle)) = self.time.filter(|_| std::mem::take(&mut self.owes_time)) else {
             return Ok(());
         };

@@ -1,5 +1,7 @@
 //! The Kafka cluster through which workers share a topology, and the topics that they keep there.
 
+use std::time::{Duration, Instant};
+
 use orientstream_runtime::{Context, Failure};
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, NewTopic, TopicReplication, TopicResult};
@@ -48,7 +50,7 @@ impl OwnTopics {
         format!("{}-commits", self.prefix)
     }
 
-    /// It has two partitions: for the sidecar's orders, and for the workers' reports.
+    /// It has three partitions: for the sidecar's orders, the workers' reports, and their calls to stop reading.
     pub fn control(&self) -> String {
         format!("{}-control", self.prefix)
     }
@@ -92,7 +94,7 @@ impl Backbone {
         partitions: u32,
         context: &Context,
     ) -> Result<(), Failure> {
-        let own = [(topics.commits(), partitions, COMMITS), (topics.control(), 2, CONTROL)];
+        let own = [(topics.commits(), partitions, COMMITS), (topics.control(), 3, CONTROL)];
         let all: Vec<_> =
             repartition.iter().map(|it| (it.clone(), partitions, REPARTITION)).chain(own).collect();
         self.administer("create", RDKafkaErrorCode::TopicAlreadyExists, topics, context, |admin| {
@@ -109,18 +111,26 @@ impl Backbone {
 
     /// Fails unless the topics are on this cluster.
     pub fn require(&self, topics: &OwnTopics, context: &Context) -> Result<(), Failure> {
-        match Probe::open(&self.cluster, &Topics::Named(vec![topics.commits()]), context) {
-            Ok((probe, _)) => {
-                discard(probe);
-                Ok(())
+        let (probe, began) =
+            (Probe::new(&self.cluster, &Topics::Named(vec![topics.commits()]))?, Instant::now());
+        let is_there = || match probe.survey(OPEN_TIMEOUT) {
+            Err(KafkaError::MetadataFetch(
+                RDKafkaErrorCode::UnknownTopic | RDKafkaErrorCode::UnknownTopicOrPartition,
+            )) => Ok(false),
+            other => other.map(|_| true),
+        };
+        // A topic that was created a moment ago may not have reached every broker.
+        while !probe.insist(context, is_there)? {
+            if began.elapsed() > OPEN_TIMEOUT || !context.abort.sleep(Duration::from_millis(100)) {
+                return Err(Failure::lasting(format!(
+                    "{} does not exist: this is another cluster than the workers began on, or their topics were \
+                     deleted. Correct `brokers`, or run `cluster remove` and start from a savepoint",
+                    self.cluster.topic(&topics.commits())
+                )));
             }
-            Err(failure) if failure.to_string().contains("does not exist") => Err(Failure::lasting(format!(
-                "{} does not exist: this is another cluster than the workers began on, or their topics were deleted. \
-                 Correct `brokers`, or run `cluster remove` and start from a savepoint",
-                self.cluster.topic(&topics.commits())
-            ))),
-            Err(failure) => Err(failure),
         }
+        discard(probe);
+        Ok(())
     }
 
     pub fn remove(&self, topics: &OwnTopics, context: &Context) -> Result<(), Failure> {

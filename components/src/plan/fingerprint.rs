@@ -1,7 +1,7 @@
 //! What workers must agree on, as one number. The workers' state holds it, so it must not change with a release.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use orientstream_spec::manifest::{Manifest, Node, Text, Value};
 use xxhash_rust::xxh3::Xxh3;
@@ -13,7 +13,7 @@ const NEUTRAL_KEYS: [&str; 8] =
 const KEYS_WITH_LOGINS: [&str; 4] = ["url", "headers", "registry", "env"];
 
 /// `crossings` spells out what goes through the repartition topics.
-pub fn fingerprint(manifest: &Manifest, files: &[PathBuf], crossings: &str) -> String {
+pub fn fingerprint(manifest: &Manifest, (folder, files): (&Path, &[PathBuf]), crossings: &str) -> String {
     let (mut hash, policy) = (Xxh3::new(), &manifest.policy);
     let guarantee = policy.guarantee.as_ref().map_or(-1, |written| written.value as i32);
     add(&mut hash, &format!("{} {} {guarantee} {crossings}", manifest.name, policy.key_groups()));
@@ -28,8 +28,16 @@ pub fn fingerprint(manifest: &Manifest, files: &[PathBuf], crossings: &str) -> S
         }
     }
     let mut buffer = vec![0; 1 << 16];
+    let commands = manifest.components.iter().filter_map(|component| component.node.get("command"));
+    let words = commands.flat_map(|it| {
+        if let Value::List(words) = &it.value { &words[..] } else { std::slice::from_ref(it) }
+    });
+    // An interpreter may differ between machines, but not the script beside the manifest.
+    let scripts =
+        words.filter_map(Node::as_str).filter(|it| Path::new(it).is_relative()).map(|it| folder.join(it));
+    let files = files.iter().cloned().chain(scripts).filter(|path| path.is_file());
     // One that cannot be read is reported by its component.
-    for mut file in files.iter().filter_map(|path| std::fs::File::open(path).ok()) {
+    for mut file in files.filter_map(|path| std::fs::File::open(path).ok()) {
         while let Ok(length @ 1..) = file.read(&mut buffer) {
             hash.update(&buffer[..length]);
         }

@@ -9,6 +9,7 @@ mod graph;
 mod guarantee;
 mod labels;
 mod optional;
+mod placement;
 mod planner;
 mod region;
 mod sharing;

@@ -38,6 +38,10 @@ impl Planner {
         }
     }
 
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
     pub fn limits(&self) -> Limits {
         self.manifest.policy.limits(self.machine)
     }
@@ -61,8 +65,7 @@ impl Planner {
         for output in &options.other_outputs {
             graph.files.add("the command line".to_owned(), Some(output.clone()), Place::START, true);
         }
-        let folder = self.path.parent().unwrap_or(Path::new(""));
-        Wiring { components, folder, options, graph: &mut graph, problems }.plan_all();
+        Wiring { components, folder: self.folder(), options, graph: &mut graph, problems }.plan_all();
         graph.files.check(problems);
         if graph.stages.iter().any(|planned| planned.stage.stateful) {
             graph

@@ -2,23 +2,30 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use orientstream_runtime::Shard;
 use orientstream_spec::Description;
 use orientstream_spec::manifest::{Component, Grouping, Manifest, Place, Problems, Section};
 
 use super::Site;
-use super::cutting::Placement;
 use super::graph::Graph;
+use super::placement::Placement;
+use crate::exchange::{Draining, Lag};
 use crate::kafka::{Backbone, Cluster, OwnTopics, Topics};
 
 #[derive(Clone, Debug)]
 pub struct Sharing {
     pub shard: Shard,
     pub topics: OwnTopics,
-    /// Spouts read nothing, and the run stops at the ends of the repartition topics. This counts the rows sent there.
-    pub draining: Option<Arc<AtomicU64>>,
+    /// Spouts then read nothing.
+    pub draining: Option<Arc<Draining>>,
+    pub lag: Arc<Lag>,
+}
+
+impl Sharing {
+    pub fn new(shard: Shard, topics: OwnTopics) -> Self {
+        Self { shard, topics, draining: None, lag: Arc::default() }
+    }
 }
 
 pub struct Shared {

@@ -1,5 +1,6 @@
 //! Time: the stages that give a stream its watermarks, and what happens to records that come behind them.
 
+mod announcer;
 mod clock;
 mod late;
 mod partition;
@@ -8,6 +9,7 @@ mod stage;
 
 use std::time::Duration;
 
+pub use announcer::Announcer;
 pub use clock::ProcessingTime;
 pub use late::{LATE, LateRecords, RowWatermarks};
 pub use stage::{EventTime, add_event_time};

@@ -8,14 +8,14 @@ use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{TimestampMicrosecondType, UInt64Type};
 use orientstream_runtime::{
-    Bolt, Changes, Context, Division, Entry, Failure, Output, Route, SourceNews, Traits, Watermark,
+    Bolt, Changes, Context, Division, Entry, Failure, Output, Route, SourceNews, Traits,
 };
 use orientstream_spec::manifest::{Period, Placed};
 use orientstream_spec::settings;
 
 use super::partition::Doubt;
 use super::progress::Progress;
-use super::{micros, show_instant, wall_clock};
+use super::{Announcer, micros, show_instant, wall_clock};
 use crate::dead_letters::{DeadLetters, Fault};
 use crate::plan::{Inputs, Scaling, Site, Stage, Stream, passing_all};
 use crate::registry::ComponentType;
@@ -94,8 +94,7 @@ fn add_time_stage(site: &mut Site, inputs: &Inputs, settings: EventTime, part: O
             advance_after,
             progress: Progress::new(micros(settings.max_delay)),
             silence: None,
-            sent: i64::MIN,
-            sent_idle: false,
+            announcer: Announcer::default(),
             warned: false,
             context: context.clone(),
             dead_letters: dead_letters.clone(),
@@ -123,8 +122,7 @@ struct Timekeeper {
     progress: Progress,
     /// Since when every partition has been idle, and the watermark then.
     silence: Option<(Instant, i64)>,
-    sent: i64,
-    sent_idle: bool,
+    announcer: Announcer,
     warned: bool,
     context: Context,
     dead_letters: DeadLetters,
@@ -148,18 +146,8 @@ impl Timekeeper {
         Ok(filter_record_batch(batch, &BooleanArray::from(usable))?)
     }
 
-    /// A call sends one watermark, so idleness that follows a last rise waits for a tick.
     fn send(&mut self, out: &mut Output) {
-        let (watermark, idle) = (self.progress.watermark(), self.progress.is_idle());
-        if watermark > self.sent || (self.sent_idle && !idle) {
-            out.set_watermark(Watermark::At(watermark));
-            (self.sent, self.sent_idle) = (watermark, false);
-            if idle {
-                out.wake_at(Instant::now());
-            }
-        } else if idle && !std::mem::replace(&mut self.sent_idle, true) {
-            out.set_watermark(Watermark::Idle);
-        }
+        self.announcer.send(self.progress.watermark(), self.progress.is_idle(), out);
         if self.silence.is_some() {
             out.wake_at(Instant::now() + ADVANCE_STEP);
         }
@@ -218,7 +206,7 @@ impl Bolt for Timekeeper {
 
     fn tick(&mut self, out: &mut Output) -> Result<(), Failure> {
         // The tick that follows a rise only tells of idleness, or the two would chase each other.
-        if let Some((since, watermark)) = self.silence.filter(|_| self.sent_idle) {
+        if let Some((since, watermark)) = self.silence.filter(|_| self.announcer.sent_idle) {
             let silent_for = self.idle_after + since.elapsed();
             if self.advance_after.is_some_and(|after| silent_for >= after) {
                 self.progress.raise_to(watermark + micros(silent_for));

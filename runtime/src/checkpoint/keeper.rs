@@ -35,11 +35,13 @@ pub struct Snapshot {
     pub may_compact: bool,
 }
 
-/// In bytes.
 pub struct Written {
+    /// In bytes.
     pub now: u64,
     /// All that the checkpoint consists of.
     pub stored: u64,
+    /// Only the decider knows that it counts.
+    pub awaited_decision: bool,
 }
 
 pub struct Keeper {
@@ -184,6 +186,10 @@ impl Keeper {
         }
         self.chain.add(sections)?;
         let transacts = snapshot.transacts || self.decider.as_ref().is_some_and(|it| it.has_output());
+        debug_assert!(
+            !(transacts && self.is_first),
+            "recovery could not tell whether this checkpoint counts"
+        );
         let record = &mut self.record;
         record.taken_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
         (record.awaits_decision, record.settled) = (transacts, snapshot.settled);
@@ -251,6 +257,7 @@ impl Keeper {
         faults::reach("published");
         self.claim.check()?;
         Ok(Written {
+            awaited_decision: self.record.awaits_decision,
             now: spilled + own,
             stored: own + self.chain.files().map(|file| file.bytes).sum::<u64>(),
         })

@@ -13,7 +13,7 @@ use super::segment::{RunWriter, Scan};
 use super::store::StateStore;
 use crate::{CheckpointId, Division, Failure, Plan, Shard};
 
-/// Shards number the origins of records alike, so any shard's entry will do.
+/// Shards number the origins of records alike, unless they found new partitions of several topics in different orders.
 const SHARED: Division = Division::Copied(|_, _| 0);
 
 /// `None` for an operator that the plan does not have.
@@ -75,6 +75,10 @@ pub fn adopt_part(
 struct Copies(BTreeMap<u32, BTreeMap<Vec<u8>, Vec<Vec<u8>>>>);
 
 impl Copies {
+    fn agree(&self) -> bool {
+        self.0.values().flat_map(BTreeMap::values).all(|values| values.iter().all(|it| *it == values[0]))
+    }
+
     fn add(&mut self, section: Section<Bytes>) -> Result<(), Trouble> {
         let entries = self.0.entry(section.group).or_default();
         Ok(visit_latest(&[section], |(key, value)| {
@@ -131,8 +135,11 @@ impl StateStore {
                 }
             })?;
         }
-        let mut runs = Vec::new();
-        for (slot, (mut writer, copies)) in parts {
+        let (mut runs, origins_agree) = (Vec::new(), parts[&SHARED_SLOT].1.agree());
+        for (slot, (mut writer, mut copies)) in parts {
+            if !origins_agree && slot != SHARED_SLOT {
+                copies.0.values_mut().for_each(|entries| entries.retain(|key, _| key.is_empty()));
+            }
             if let Some(Division::Copied(choose)) = division_at(plan, &whole, slot) {
                 copies.write(slot, choose, &mut writer)?;
             }

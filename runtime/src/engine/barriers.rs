@@ -203,6 +203,7 @@ impl Engine {
                 committed.filter(|(_, visible, age)| *visible != Visible::AtOnce && age.records > 0.0);
             shown.for_each(|(_, _, age)| latencies.record(age, now));
             barriers.held_rows.retain(|(at, _)| *at > order);
+            barriers.changed |= written.awaited_decision && matches!(marker, Marker::Finish(_));
             barriers.period.completed += 1;
             barriers.period.longest_seconds =
                 barriers.period.longest_seconds.max((now - began).as_secs_f64());

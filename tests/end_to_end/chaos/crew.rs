@@ -160,8 +160,12 @@ impl<'a> Crew<'a> {
         });
         one.signal(Signal::TERM);
         one.await_exit(0);
-        let late = self.journal.find(&["it is late", "panicked"]);
-        assert!(late.is_empty(), "{late:?}");
+        let shards = (0..PARTITIONS).map(|shard| format!("many/workers/000001/{shard}"));
+        for state in shards.chain(["one".into(), "again".into()]) {
+            assert!(self.scratch.path(&state).is_dir());
+            assert_eq!(self.scratch.lines_so_far(&format!("{state}/late-records.jsonl")), "");
+        }
+        assert_eq!(self.journal.find(&["panicked"]), [""; 0]);
         self.traffic.check()
     }
 

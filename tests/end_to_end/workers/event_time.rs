@@ -33,6 +33,12 @@ fn silent_partitions_hold_no_window_back_and_a_straggler_repeats_none() {
     let shared = Shared::new(2, TIMED, bolts);
     send(&shared, 0, &[(0, "a"), (1, "b"), (2, "c"), (6, "a"), (11, "a")]);
     send(&shared, 1, &[(0, "a")]);
+    // Each dies with its first checkpoint stored, before Kafka has heard of it.
+    for _ in 0..2 {
+        let mut command = shared.scratch.command(&[&super::WORKER[..], &["--partitions=4"]].concat());
+        command.env("ORIENTSTREAM_FAULT", "kill:published:2");
+        assert!(crate::support::Running::start(command).wait_unless_killed().is_none());
+    }
     // Two of the four get no input at all.
     let (mut first, second) = (shared.worker(&["--partitions=4"]), shared.worker(&["--partitions=4"]));
     first.wait_until("two windows close", |_| windows(&shared).len() >= 2);
@@ -58,6 +64,7 @@ fn processing_time_moves_on_in_a_partition_that_gets_no_record() {
     let mut worker = shared.worker(&["--partitions=2"]);
     let total = || shared.output.rows().iter().map(|row| row["count"].as_i64().unwrap()).sum::<i64>();
     worker.wait_until("the windows close", |_| total() >= 3);
-    stop(worker);
+    shared.scratch.run(&["cluster", "drain", "m.yaml", "--state-dir=state", "--savepoint=end"]).succeeds();
+    worker.wait().succeeds();
     assert_eq!(total(), 3);
 }

@@ -66,6 +66,7 @@ fn another_manifest_joins_only_through_a_drain_and_the_topics_go_with_their_run(
     next.wait().succeeds();
     crate::support::wait_until("the topics are gone", || shared.own_topics().is_empty());
     scratch.run(&[&edited[..], &["--from-savepoint=old"]].concat()).exits_with(2).says("has been removed");
+    shared.worker(&["--from-savepoint=old"]).wait().exits_with(2);
 }
 
 #[test]

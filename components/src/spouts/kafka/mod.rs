@@ -129,6 +129,7 @@ impl ComponentType for KafkaSpout {
         site.reads_topics(&cluster, &topics);
         let source = Source {
             share: site.options.sharing.as_ref().map(|it| Share::new(it.shard, topics.single().is_some())),
+            lag: site.options.sharing.as_ref().map(|it| it.lag.clone()),
             cluster,
             topics,
             start: self.start.value,

@@ -21,6 +21,7 @@ use super::message::Fetched;
 use super::metadata::{Part, PartColumn};
 use super::start::{Detail, Start, Starting, gone, lost, replaced};
 use super::watcher::{self, Watcher};
+use crate::exchange::Lag;
 use crate::kafka::Closing;
 use crate::kafka::{Cluster, Probe, Topics, buffer_bytes};
 use crate::places::{origin_of, raw_block};
@@ -42,6 +43,7 @@ pub struct Source {
     pub cluster: Cluster,
     pub topics: Topics,
     pub share: Option<Share>,
+    pub lag: Option<Arc<Lag>>,
     pub start: Start,
     pub stops_at_end: bool,
     pub prefetch_bytes: Option<u64>,
@@ -54,6 +56,7 @@ pub struct Reader {
     inlet: Arc<KafkaInlet>,
     probe: Arc<Closing<Probe>>,
     parts: Arc<[Part]>,
+    lag: Option<Arc<Lag>>,
     /// In any run.
     pub has_read: bool,
     /// The next block must carry a new [`Detail`].
@@ -79,7 +82,7 @@ impl Block<'_> {
 
 impl Reader {
     pub fn open(source: Source, group: String, opening: &Opening) -> Result<Self, Failure> {
-        let (context, Source { cluster, topics, share, start, stops_at_end, prefetch_bytes, parts }) =
+        let (context, Source { cluster, topics, share, lag, start, stops_at_end, prefetch_bytes, parts }) =
             (opening.context, source);
         let (probe, survey) = Probe::open(&cluster, &topics, context)?;
         let prefetch_bytes = prefetch_bytes.unwrap_or_else(|| buffer_bytes(context));
@@ -103,6 +106,7 @@ impl Reader {
             inlet: Arc::new(KafkaInlet::new(consumer, ledger, group, context.clone())),
             probe,
             parts,
+            lag,
             has_read,
             has_news: false,
             expected_rows: 0,
@@ -262,6 +266,10 @@ impl Spout for Reader {
         if !self.cursors.is_starting() {
             if self.cursors.have_ended() {
                 return Ok(Read::End);
+            }
+            if self.lag.as_ref().is_some_and(|lag| lag.holds_spouts()) {
+                cut.stop.sleep(IDLE_WAIT);
+                return Ok(Read::Nothing);
             }
             if !self.fetched.fill(1, IDLE_WAIT) {
                 return Ok(Read::Nothing);

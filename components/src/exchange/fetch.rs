@@ -96,6 +96,8 @@ impl Fetch {
             ("auto.offset.reset", "error"),
             ("isolation.level", "read_committed"),
             ("enable.partition.eof", &draining.is_some().to_string()),
+            // Only an empty answer shows the end, and a fetch that waits would be met by the next watermark.
+            ("fetch.wait.max.ms", if draining.is_some() { "1" } else { "500" }),
             ("queued.max.messages.kbytes", &(buffer_bytes(context) >> 10).to_string()),
             ("fetch.queue.backoff.ms", "3"),
         ]);

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, Subcommand};
 use orientstream_cluster::{
-    Beginning, ByHand, Fleet, Job, Kubernetes, Launcher, Probes, Processes, Run, Runs, Worker, default_name,
+    Beginning, ByHand, Children, Fleet, Job, Kubernetes, Launcher, Probes, Processes, Run, Runs, Worker,
+    default_name,
 };
 use orientstream_components::Taps;
 use orientstream_runtime::{Context, Failure, Notify, Resume, StateLocation, Stop};
@@ -39,7 +40,7 @@ pub struct SharedArguments {
 pub struct JoinArguments {
     #[command(flatten)]
     shared: SharedArguments,
-    /// When the first worker begins: the pieces that workers share, and so the most that can be of use
+    /// The pieces that workers share, and so the most that can be of use; fixed until a drain
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     partitions: Option<u32>,
     /// When the first worker begins: a savepoint's name, or OTHER_STATE/savepoints/NAME
@@ -133,12 +134,17 @@ impl Opened {
         Exit::of(failure, &self.job.secrets)
     }
 
-    fn join(&self, arguments: &JoinArguments, probes: &Probes) -> Result<Run, Exit> {
-        let (mut signals, stop) = (stop_signals()?, self.context.abort.clone());
+    /// A first signal stops it in good order. A second ends it at once, and is passed on to `children`.
+    fn join(&self, arguments: &JoinArguments, probes: &Probes, children: Children) -> Result<Run, Exit> {
+        let (mut signals, Context { abort, notify, .. }) = (stop_signals()?, self.context.clone());
         std::thread::spawn(move || {
-            signals.forever().next().inspect(|_| stop.request());
+            signals.forever().next();
+            children.are_there().then(|| notify("stopping: each worker takes a last checkpoint"));
+            abort.request();
+            signals.forever().next();
+            children.terminate();
             // Nothing is lost by it: the next owner goes on from the last checkpoint.
-            signals.forever().next().inspect(|_| std::process::exit(1));
+            std::process::exit(1);
         });
         arguments.probes.map_or(Ok(()), |address| probes.listen(address))?;
         let from = arguments.from_savepoint.as_deref();
@@ -153,7 +159,8 @@ impl Opened {
 pub fn worker(WorkerArguments { join, name }: &WorkerArguments, json: bool) -> Result<(), Exit> {
     let (name, probes) = (name.clone().unwrap_or_else(default_name), Probes::default());
     let opened = Opened::of(&join.shared, format!("worker `{name}`: "), json)?;
-    let (run, Opened { job, runs, context, started }) = (opened.join(join, &probes)?, &opened);
+    let (run, Opened { job, runs, context, started }) =
+        (opened.join(join, &probes, Children::default())?, &opened);
     let (own, started, all) = (name.clone(), *started, run.partitions);
     let on_assignment = Box::new(move |partitions: &[u32]| {
         let at_seconds = started.elapsed().as_secs_f64();
@@ -182,7 +189,8 @@ pub fn cluster(command: &ClusterCommand, json: bool) -> Result<(), Exit> {
             orientstream_cluster::drain(runs, job, name, context).map(|it| (json!(it), savepoint::show(&it)))
         }
         _ => orientstream_cluster::remove(runs, job, context).map(|()| {
-            (json!({"removed": job.name()}), "removed the workers' checkpoints and topics".to_owned())
+            let name = job.name();
+            (json!({"removed": name}), format!("removed the workers' checkpoints and topics of `{name}`"))
         }),
     };
     let (as_json, as_text) = outcome.map_err(|failure| opened.exit(&failure))?;
@@ -192,6 +200,7 @@ pub fn cluster(command: &ClusterCommand, json: bool) -> Result<(), Exit> {
 
 fn launcher(
     SidecarArguments { join, kubernetes, by_hand, .. }: &SidecarArguments,
+    children: Children,
     json: bool,
 ) -> Result<Box<dyn Launcher>, Exit> {
     if let Some(stateful_set) = kubernetes {
@@ -215,14 +224,18 @@ fn launcher(
     words.extend(json.then(|| "--json".into()));
     let program = std::env::current_exe()
         .map_err(|error| Exit::Failed(format!("cannot find this program: {error}")))?;
-    Ok(Box::new(Processes::new(program, words)))
+    Ok(Box::new(Processes::new(program, words, children)))
 }
 
 fn sidecar(arguments: &SidecarArguments, json: bool) -> Result<(), Exit> {
-    let (listening, probes) = (arguments.listen.if_asked()?, Probes::default());
-    let (opened, launcher) =
-        (Opened::of(&arguments.join.shared, String::new(), json)?, launcher(arguments, json)?);
-    let (run, Opened { job, runs, context, started }) = (opened.join(&arguments.join, &probes)?, &opened);
+    let (listening, probes, children) =
+        (arguments.listen.if_asked()?, Probes::default(), Children::default());
+    let (opened, launcher) = (
+        Opened::of(&arguments.join.shared, String::new(), json)?,
+        launcher(arguments, children.clone(), json)?,
+    );
+    let (run, Opened { job, runs, context, started }) =
+        (opened.join(&arguments.join, &probes, children)?, &opened);
     let location = &arguments.join.shared.state_dir;
     let database = open_database(Some(location), &*context.notify)?;
     let (console, started) = (Arc::new(OnceLock::<Guest>::new()), *started);

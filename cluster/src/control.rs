@@ -31,6 +31,8 @@ pub struct Order {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub worker: String,
+    /// Tells workers apart that were given one name.
+    pub instance: u64,
     pub machine: Machine,
     /// The number of the order that it has carried out, or 0.
     pub order: u64,

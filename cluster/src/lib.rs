@@ -14,7 +14,7 @@ mod worker;
 
 pub use fleet::Fleet;
 pub use job::Job;
-pub use launch::{ByHand, Kubernetes, Launcher, Processes};
+pub use launch::{ByHand, Children, Kubernetes, Launcher, Processes};
 pub use probes::Probes;
 pub use retiring::{drain, remove};
 pub use runs::{Beginning, Run, Runs, has_workers};

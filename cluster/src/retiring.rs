@@ -45,9 +45,15 @@ pub fn drain(runs: &Arc<Runs>, job: &Job, name: &str, context: &Context) -> Resu
     clear_away(runs, &run, job, context).map(|()| savepoint)
 }
 
-/// Stops the workers, and discards their state and their topics. Any manifest that reaches their cluster will do.
+/// Stops the workers, and discards their state and their topics. Any manifest of their name will do.
 pub fn remove(runs: &Runs, job: &Job, context: &Context) -> Result<(), Failure> {
     let run = latest(runs)?;
+    if run.topology != job.name() {
+        let (location, theirs, given) = (runs.root.location(), &run.topology, job.name());
+        return Err(Failure::refusal(format!(
+            "the workers on {location} run `{theirs}` and not `{given}`, so nothing was removed"
+        )));
+    }
     if runs.ending(&run)?.is_none() {
         dismiss_workers(runs, &run, job, "")?;
         runs.end(&run, "")?;

@@ -30,6 +30,7 @@ pub struct Beginning {
 pub struct Run {
     version: u32,
     number: u64,
+    pub(crate) topology: String,
     fingerprint: String,
     pub partitions: u32,
     pub(crate) topics: OwnTopics,
@@ -178,6 +179,7 @@ impl Runs {
         let run = Run {
             version: VERSION,
             number,
+            topology: topology.name.clone(),
             fingerprint: job.fingerprint.clone(),
             partitions: partitions.unwrap_or(usual_partitions(widest, topology.limits.workers).min(groups)),
             topics: OwnTopics::new(&topology.name, &id),
@@ -299,7 +301,7 @@ mod tests {
 
     #[test]
     fn version_1_stays_readable_and_a_later_one_is_refused() {
-        let stored = r#"{"version":1,"number":2,"fingerprint":"ab","partitions":4,"topics":{"prefix":"p"},
+        let stored = r#"{"version":1,"number":2,"topology":"t","fingerprint":"ab","partitions":4,"topics":{"prefix":"p"},
                          "savepoint":["s3://b","up"],"drop_state":["x"]}"#;
         let run = Run::read(stored.as_bytes()).unwrap();
         assert_eq!(

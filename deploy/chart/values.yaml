@@ -4,7 +4,7 @@ imagePullSecrets: []
 
 # Required. The topology's manifest: --set-file manifest=topology.yaml
 manifest: ""
-# Values for the manifest's params.
+# Values for the manifest's params. Here and in `env`, quote all but booleans and small whole numbers, or Helm changes them.
 params: {}
 
 # Required. s3://BUCKET/PREFIX
@@ -13,7 +13,7 @@ stateDir: ""
 envSecret: ""
 env: {}
 
-# These count only when the first worker begins.
+# The first worker begins with these. They can change only after `cluster drain`.
 partitions: null
 fromSavepoint: ""
 dropState: []

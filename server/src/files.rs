@@ -1,5 +1,6 @@
 //! The server's own files.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -27,6 +28,22 @@ pub fn remove_durably(path: &Path) -> io::Result<()> {
 /// The file's folder may be new too.
 fn sync_folders(file: &Path) -> io::Result<()> {
     file.ancestors().skip(1).take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+}
+
+/// Of one process, or of the partitions of the workers' latest run, which share `count` among them.
+pub fn last_dead_letters<T: DeserializeOwned>(state: &Path, count: usize) -> io::Result<Vec<T>> {
+    let folders = |within: &Path| {
+        let entries = std::fs::read_dir(within).into_iter().flatten().flatten();
+        BTreeSet::from_iter(entries.map(|entry| entry.path()).filter(|path| path.is_dir()))
+    };
+    let holders =
+        folders(&state.join("workers")).last().map_or([state.to_owned()].into(), |run| folders(run));
+    let mut by_age = Vec::new();
+    for holder in holders {
+        by_age.extend(last_lines(&holder.join("dead-letters.jsonl"), count)?.into_iter().rev().enumerate());
+    }
+    by_age.sort_by_key(|(age, _)| *age);
+    Ok(by_age.into_iter().take(count).rev().map(|(_, letter)| letter).collect())
 }
 
 /// The last `count` lines that can be read as JSON, oldest first. A missing file has none.

@@ -69,7 +69,10 @@ impl Description {
             true => Ok(()),
             false => Err(format!("{what} must be between {min} and {max}, not {value}")),
         };
-        within("workers", configuration.workers, 1, self.limits.workers)?;
+        let most =
+            if self.partitions == Some(self.limits.workers) { "the partitions" } else { "`tuning.limits`" };
+        within("workers", configuration.workers, 1, self.limits.workers)
+            .map_err(|why| format!("{why}; the most is set by {most}"))?;
         within("threads", configuration.threads, 1, self.limits.threads)?;
         if configuration.queue_bytes < Configuration::MIN_QUEUE_BYTES {
             return Err(format!("queues must hold at least {} bytes", Configuration::MIN_QUEUE_BYTES));

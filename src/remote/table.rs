@@ -85,7 +85,7 @@ fn workers(status: &Status, all: u32) -> String {
         (0..all).filter(|number| status.workers.iter().all(|it| !it.partitions.contains(number))),
     ) {
         idle if idle.is_empty() => table,
-        idle => format!("{table}\nWithout a worker: {}", list(&idle)),
+        idle => format!("{table}\nPartitions without a worker: {}", list(&idle)),
     }
 }
 

@@ -92,7 +92,7 @@ pub fn errors(ErrorsArguments { limit, topology }: &ErrorsArguments, json: bool)
             )
         }));
         if lines.is_empty() {
-            format!("`{}` has no errors or dead letters", topology.name)
+            format!("`{}` has no errors, and no dead letters in a state folder", topology.name)
         } else {
             lines.join("\n")
         }

@@ -15,7 +15,7 @@ use parking_lot::{Condvar, Mutex};
 use self::roster::Roster;
 use crate::control::{Channel, Order};
 use crate::launch::Findings;
-use crate::{Job, Launcher, Probes, Run, Runs};
+use crate::{Job, Launcher, Probes, Processes, Run, Runs};
 
 /// For workers that nothing is known to hinder.
 const LONGEST_WAIT_FOR_WORKERS: Duration = Duration::from_secs(120);
@@ -140,8 +140,9 @@ impl Shared {
         // Those that an earlier sidecar started go too, unless a later one has taken over.
         if launcher.as_mut().is_some_and(|it| it.owns_workers()) && failure.is_none() {
             let mut state = self.state.lock();
-            let present = state.roster.present();
-            self.give_order(&mut state, |order| order.dismissed = present);
+            let mut adopted = state.roster.present();
+            adopted.retain(|name| !Processes::has_started(name));
+            self.give_order(&mut state, |order| order.dismissed = adopted);
             self.channel.flush();
         }
         drop(launcher);

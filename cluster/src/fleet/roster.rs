@@ -18,7 +18,7 @@ const LEEWAY: Duration = Duration::from_millis(600);
 const LONGEST_HANDOVER: Duration = Duration::from_secs(10);
 
 pub struct Roster {
-    workers: BTreeMap<String, Member>,
+    workers: BTreeMap<(String, u64), Member>,
     partitions: u32,
     started: Instant,
     sampled_at: Instant,
@@ -39,7 +39,12 @@ impl Roster {
         Self { workers: BTreeMap::new(), partitions, started: now, sampled_at: now, whole: (None, now) }
     }
 
-    pub fn hear(&mut self, Report { worker, order, mut sample, is_last, .. }: Report, now: Instant) {
+    pub fn hear(
+        &mut self,
+        Report { worker, instance, order, mut sample, is_last, .. }: Report,
+        now: Instant,
+    ) {
+        let worker = (worker, instance);
         let mut unread = self.workers.remove(&worker).map(|member| member.unread).unwrap_or_default();
         if unread.len() > 1 {
             unread.pop_back().inspect(|earlier| add_earlier(&mut sample, earlier));
@@ -55,7 +60,7 @@ impl Roster {
     }
 
     pub fn present(&self) -> Vec<String> {
-        self.workers.iter().filter(|(_, it)| !it.has_left).map(|(name, _)| name.clone()).collect()
+        self.workers.iter().filter(|(_, it)| !it.has_left).map(|((name, _), _)| name.clone()).collect()
     }
 
     /// One that has no partition is no capacity.

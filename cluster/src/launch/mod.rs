@@ -7,7 +7,7 @@ mod processes;
 use orientstream_runtime::Failure;
 
 pub use self::kubernetes::Kubernetes;
-pub use self::processes::Processes;
+pub use self::processes::{Children, Processes};
 
 /// What a launcher is told.
 #[derive(Clone, Default)]

@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use orientstream_runtime::{Failure, Restarts};
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Findings, Launcher, Situation};
@@ -17,6 +19,7 @@ const REFUSED: i32 = 2;
 pub struct Processes {
     program: PathBuf,
     arguments: Vec<OsString>,
+    children: Children,
     wanted: usize,
     running: Vec<Process>,
     leaving: Vec<Process>,
@@ -30,17 +33,43 @@ struct Process {
     name: String,
     child: Child,
     started: Instant,
+    _listed: Arc<Pid>,
+}
+
+/// The workers that have not been reaped, for a sidecar that must end without waiting for them.
+#[derive(Clone, Default)]
+pub struct Children(Arc<Mutex<Vec<Weak<Pid>>>>);
+
+impl Children {
+    fn list(&self, child: &Child) -> Arc<Pid> {
+        let (id, mut all) = (Arc::new(Pid::from_child(child)), self.0.lock());
+        all.retain(|it| it.strong_count() > 0);
+        all.push(Arc::downgrade(&id));
+        id
+    }
+
+    pub fn are_there(&self) -> bool {
+        self.0.lock().iter().any(|it| it.strong_count() > 0)
+    }
+
+    pub fn terminate(&self) {
+        self.0.lock().iter().filter_map(Weak::upgrade).for_each(|id| _ = kill_process(*id, Signal::TERM));
+    }
 }
 
 impl Processes {
     /// Each is `program` with `arguments` and a `--name`.
-    pub fn new(program: PathBuf, arguments: Vec<OsString>) -> Self {
+    pub fn new(program: PathBuf, arguments: Vec<OsString>, children: Children) -> Self {
         let (wanted, running, leaving, started, restarts, setback) = Default::default();
-        Self { program, arguments, wanted, running, leaving, started, restarts, setback }
+        Self { program, arguments, children, wanted, running, leaving, started, restarts, setback }
     }
 
     fn prefix() -> String {
         format!("{}-", crate::default_name())
+    }
+
+    pub(crate) fn has_started(worker: &str) -> bool {
+        worker.starts_with(&Self::prefix())
     }
 
     fn start(&mut self) -> Result<(), String> {
@@ -50,7 +79,12 @@ impl Processes {
         // In a group of its own, so that Ctrl-C reaches the sidecar alone, which then stops it.
         command.args(&self.arguments).args(["--name", &name]).stdin(Stdio::null()).process_group(0);
         let child = command.spawn().map_err(|error| format!("cannot start a worker: {error}"))?;
-        self.running.push(Process { name, child, started: Instant::now() });
+        self.running.push(Process {
+            _listed: self.children.list(&child),
+            name,
+            child,
+            started: Instant::now(),
+        });
         Ok(())
     }
 
@@ -89,8 +123,7 @@ impl Launcher for Processes {
 
     fn tend(&mut self, Situation { present, .. }: &Situation) -> Result<Findings, Failure> {
         self.reap()?;
-        let mut others =
-            Vec::from_iter(present.iter().filter(|name| !name.starts_with(&Self::prefix())).cloned());
+        let mut others = Vec::from_iter(present.iter().filter(|name| !Self::has_started(name)).cloned());
         let own = self.wanted.saturating_sub(others.len());
         self.stop_down_to(own);
         self.setback.take_if(|(_, until)| *until + Duration::from_secs(5) < Instant::now());
@@ -109,6 +142,6 @@ impl Launcher for Processes {
 impl Drop for Processes {
     fn drop(&mut self) {
         self.stop_down_to(0);
-        self.leaving.iter_mut().for_each(|process| _ = process.child.wait());
+        self.leaving.drain(..).for_each(|mut process| _ = process.child.wait());
     }
 }

@@ -9,6 +9,7 @@ mod shard;
 mod sizing;
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -27,7 +28,6 @@ const SAME_WARNING: Duration = Duration::from_secs(10);
 const MOST_UNREPORTED_WARNINGS: usize = 20;
 
 pub struct Worker {
-    /// No other worker of the run may have it.
     pub name: String,
     /// How long the group waits for it when it falls silent.
     pub session_timeout: Duration,
@@ -47,6 +47,7 @@ pub fn default_name() -> String {
 /// What a worker's threads share.
 struct Crew {
     worker: Worker,
+    instance: u64,
     job: Job,
     runs: Arc<Runs>,
     run: Run,
@@ -77,6 +78,7 @@ impl Worker {
             permits: Permits::new(configuration.threads),
             beat: Instant::now() - Duration::new(0, into_second),
             order: Mutex::new((Order { number: 0, configuration, dismissed: Vec::new() }, 0)),
+            instance: RandomState::new().hash_one(into_second),
             lag: Arc::default(),
             shards: Mutex::default(),
             announced: Mutex::default(),

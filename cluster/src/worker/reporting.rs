@@ -60,6 +60,14 @@ impl Crew {
             memory_bytes: sample.memory_bytes,
         }];
         let (worker, warnings) = (self.worker.name.clone(), std::mem::take(&mut self.warnings.lock().1));
-        Report { worker, machine: topology.machine, order: carried_out, sample, warnings, is_last }
+        Report {
+            worker,
+            instance: self.instance,
+            machine: topology.machine,
+            order: carried_out,
+            sample,
+            warnings,
+            is_last,
+        }
     }
 }

@@ -21,8 +21,8 @@ impl Crew {
             } else if let Some(ToWorkers::Order(order)) = heard
                 && order.number > self.order.lock().0.number
             {
-                if order.dismissed.contains(&self.worker.name) {
-                    self.warn("the sidecar needs fewer workers, so this one stops");
+                if order.dismissed.contains(&self.worker.name) && !self.worker.stop.is_requested() {
+                    self.warn("the sidecar has dismissed it, so it stops");
                     self.worker.stop.request();
                 }
                 self.order.lock().0 = order;

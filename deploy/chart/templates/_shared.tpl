@@ -5,12 +5,13 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{- /* Kubernetes would take $(NAME) in an argument or a value for a variable. */}}
 {{- define "orientstream.literal" -}}
-{{- if and (kindIs "float64" .) (eq (floor .) .) }}{{ int64 . | quote }}
+{{- if kindIs "float64" . }}{{ int64 . | quote }}
 {{- else }}{{ toString . | replace "$" "$$" | quote }}{{ end }}
 {{- end }}
 
 {{- define "orientstream.arguments" -}}
 {{- if not (hasPrefix "s3://" .Values.stateDir) }}{{ fail "stateDir must be s3://BUCKET/PREFIX" }}{{ end -}}
+{{- if gt (len .Release.Name) 45 }}{{ fail "a release's name may have 45 characters, or its pods' labels get too long" }}{{ end -}}
 - /etc/orientstream/topology.yaml
 - --json
 - --probes=0.0.0.0:8081

@@ -9,16 +9,16 @@ export function workers({ workers: all }, partitions) {
   const taken = new Set(all.flatMap((it) => it.partitions));
   const idle = Array.from({ length: partitions }, (_, at) => at).filter((it) => !taken.has(it));
   const facts = [plural(all.length, "worker"), plural(partitions, "partition")];
-  if (idle.length) facts.push(`without a worker: ${idle.join(", ")}`);
+  if (idle.length) facts.push(`no worker has partition ${idle.join(", ")}`);
   return card(
     "Workers",
     note(facts.join(" · ")),
     table(
       ["Worker", "Partitions", ">Rate", ">Cores", ">Memory"],
-      all.map((it) =>
+      all.map((it, at) =>
         h(
           "tr",
-          { key: it.name },
+          { key: `${at} ${it.name}` },
           h("th", { scope: "row" }, it.name),
           cell(it.partitions.join(", ") || NONE),
           [rate(it.rate), number(it.cores), bytes(it.memory_bytes)].map((text) => numberCell(text)),

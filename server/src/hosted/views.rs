@@ -16,7 +16,7 @@ use crate::api::{
     DeadLetter, Decisions, Errors, Models, OperatorStatus, Question, Refusal, Series, Status, Summary, Tapped,
 };
 use crate::clock::unix_seconds;
-use crate::files::last_lines;
+use crate::files::last_dead_letters;
 
 const RECENT_RATES: usize = 60;
 const MOST_REDEPLOYS_DRAWN: u32 = 1000;
@@ -116,11 +116,7 @@ impl Hosted {
         notices.drain(..notices.len().saturating_sub(limit));
         let secrets = state.secrets.clone();
         drop(state);
-        let letters = self
-            .folder
-            .as_ref()
-            .map(|folder| last_lines(&folder.join("dead-letters.jsonl"), limit))
-            .transpose();
+        let letters = self.folder.as_ref().map(|folder| last_dead_letters(folder, limit)).transpose();
         let letters = letters
             .map_err(|error| Refusal::unavailable(format!("cannot read the dead letters: {error}")))?;
         let masked =
@@ -135,7 +131,12 @@ impl Hosted {
             (state.taps.clone(), state.secrets.clone())
         };
         let records = taps.take(stream, limit, TAP_PATIENCE).ok_or_else(|| {
-            let fix = suggest("These can be", stream, taps.names());
+            let fix = match Vec::from_iter(taps.names()) {
+                none if none.is_empty() => {
+                    "Only those of one process can be, and not those of workers".to_owned()
+                }
+                names => suggest("These can be", stream, names),
+            };
             Refusal::missing(format!("`{}` has no stream `{stream}` that can be tapped. {fix}", self.name))
         })?;
         Ok(Tapped { records: records.into_iter().map(|record| mask_json(record, &secrets)).collect() })

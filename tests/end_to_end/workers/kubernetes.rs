@@ -130,6 +130,26 @@ fn the_chart_installs_and_the_sidecar_scales_it_with_the_charts_permissions_alon
     install.arg(format!("--set=stateDir={}", node.s3.url("job"))).arg("--set-file=manifest=m.yaml");
     capture(install.current_dir(scratch.path(""))).unwrap();
 
+    let render = |values: &str| {
+        scratch.write("values.yaml", values);
+        let mut render = node.plane.tool("helm");
+        render.args([
+            "template",
+            CHART,
+            "--set=image=i,stateDir=s3://b",
+            "--set-file=manifest=m.yaml",
+            "-f",
+            "values.yaml",
+        ]);
+        capture(render.current_dir(scratch.path(""))).unwrap_or_else(|error| error.to_string())
+    };
+    let rendered = render("params: {a: 1234567, b: '0.00001', c: $(X)}");
+    assert!(["a=1234567", "b=0.00001", "c=$$(X)"].iter().all(|it| rendered.contains(it)), "{rendered}");
+    let mistakes = ["params: {a: 0.00001}", "params: {a: 9007199254740993}", "env: {A: [a]}", "maxWorker: 3"];
+    for mistake in [&mistakes[..], &["partitions: 0", "sessionTimeout: 10", "dropState: x"]].concat() {
+        assert!(render(mistake).contains("don't meet the specifications"), "{mistake}");
+    }
+
     let may = |what: &str| {
         let mut ask = node.plane.tool("kubectl");
         ask.args(["auth", "can-i", "--namespace=streams", "--as=system:serviceaccount:streams:job-sidecar"]);

@@ -62,6 +62,11 @@ fn another_manifest_joins_only_through_a_drain_and_the_topics_go_with_their_run(
 
     let mut next = scratch.spawn(&[&edited[..], &["--from-savepoint=old", "--partitions=5"]].concat());
     shared.count_to(3, &mut next);
+    scratch.write("other.yaml", scratch.read("m.yaml").replacen("name: ", "name: other-", 1));
+    scratch
+        .run(&["cluster", "remove", "other.yaml", "--state-dir=state"])
+        .exits_with(2)
+        .says("nothing was removed");
     scratch.run(&["cluster", "remove", "m.yaml", "--state-dir=state"]).succeeds();
     next.wait().succeeds();
     crate::support::wait_until("the topics are gone", || shared.own_topics().is_empty());

@@ -140,9 +140,38 @@ fn latency_and_rates_are_measured_across_a_shuffle_and_an_absence_raises_an_alar
         assert_eq!(status["workers"][0]["name"], "<b>first");
     });
     served.run(&format!("rebalance {name} --workers 2")).exits_with(1).says("started by hand");
-    super::stop(worker);
+    served.run(&format!("rebalance {name} --workers 3")).says("set by `tuning.limits`");
+    served.run(&format!("tap {name} last")).says("not those of workers");
+    shared.input.produce([b"\xff"; 3]);
+    wait_until("they show", || {
+        served.says(&format!("errors {name}")).matches("dead letter from").count() == 3
+    });
+    let namesake = shared.worker(&["--name=<b>first"]);
+    served.await_status(name, "it tells them apart", |it| at_work(it) == 2);
+    [worker, namesake].into_iter().for_each(|worker| _ = super::stop(worker));
     let status =
         served.await_status(name, "the alarm", |it| it["alarms"].to_string().contains("workers_hindered"));
     assert!(status["alarms"].to_string().contains("no worker is running 3 of its 3 partitions"));
     served.stop();
+}
+
+#[test]
+#[ignore = "needs Kafka: run cargo xtask test"]
+fn a_sidecar_that_is_signalled_twice_leaves_no_worker() {
+    let shared = Shared::counting();
+    let _removal = Removal(&shared);
+    let mut sidecar = shared.scratch.spawn(&["cluster", "run", "m.yaml", "--state-dir=state"]);
+    shared.count_to(1, &mut sidecar);
+    // Only the worker is given the manifest's whole path.
+    let manifest = shared.scratch.path("m.yaml").display().to_string();
+    let is_running = || {
+        let processes = std::fs::read_dir("/proc").unwrap().flatten();
+        processes
+            .flat_map(|it| std::fs::read_to_string(it.path().join("cmdline")))
+            .any(|it| it.contains(&manifest))
+    };
+    assert!(is_running());
+    [Signal::TERM, Signal::INT].into_iter().for_each(|signal| sidecar.signal(signal));
+    wait_until("the worker ends", || !is_running());
+    sidecar.wait().says("stopping: ");
 }

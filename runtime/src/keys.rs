@@ -20,6 +20,8 @@ use xxhash_rust::xxh3::xxh3_64;
 const NULL: u8 = 0xFF;
 const END_OF_TEXT: u8 = 0xFE;
 const PRESENT: u8 = 0x01;
+/// What Arrow keeps in a string's view, padded with zeros.
+const SHORT_BYTES: usize = 12;
 
 #[inline]
 pub fn hash_key(key: &[u8]) -> u64 {
@@ -80,7 +82,7 @@ impl Keys {
             .enumerate()
             .map(|(at, it)| (it.logical_nulls(), encoder(it, at + 1 == columns.len())))
             .collect();
-        let mut bytes = Vec::with_capacity(batch.num_rows() * columns.len() * 9);
+        let mut bytes = Vec::with_capacity(batch.num_rows() * columns.len() * 9 + size_of::<u128>());
         let mut bounds = Vec::with_capacity(batch.num_rows() + 1);
         bounds.push(0);
         for row in 0..batch.num_rows() {
@@ -92,6 +94,8 @@ impl Keys {
             }
             bounds.push(bytes.len());
         }
+        // So that the last key can be loaded whole, too.
+        bytes.extend([0; size_of::<u128>()]);
         Self(Encoded::Packed { bytes, bounds })
     }
 
@@ -100,6 +104,21 @@ impl Keys {
         match &self.0 {
             Encoded::Text(text) => text.value(row).as_bytes(),
             Encoded::Packed { bytes, bounds } => &bytes[bounds[row]..bounds[row + 1]],
+        }
+    }
+
+    /// A key of up to twelve bytes as one number: its length in the low 32 bits, and then its bytes.
+    #[inline]
+    pub fn short(&self, row: usize) -> Option<u128> {
+        match &self.0 {
+            Encoded::Text(text) => {
+                Some(text.views()[row]).filter(|view| *view as u32 as usize <= SHORT_BYTES)
+            }
+            Encoded::Packed { bytes, bounds } => {
+                let length = Some(bounds[row + 1] - bounds[row]).filter(|length| *length <= SHORT_BYTES)?;
+                let wide = u128::from_le_bytes(*bytes[bounds[row]..].first_chunk()?);
+                Some((wide & ((1 << (8 * length)) - 1)) << 32 | length as u128)
+            }
         }
     }
 
@@ -252,6 +271,19 @@ mod tests {
         let keys = Keys::of(&block, &[0, 1, 2, 3]);
         let types: Vec<_> = block.columns().iter().map(|column| column.data_type().clone()).collect();
         assert_eq!(Keys::decode((0..3).map(|row| keys.get(row)), &types), block.columns());
+    }
+
+    #[test]
+    fn a_short_key_is_the_same_with_and_without_nulls_beside_it() {
+        let texts = ["", "a", "a\0", "twelve bytes", "thirteen byte"];
+        let shorts = |first: Option<&str>| {
+            let column = StringViewArray::from_iter([first].into_iter().chain(texts.map(Some)));
+            let keys = Keys::of(&batch(vec![Arc::new(column)]), &[0]);
+            Vec::from_iter((1..=texts.len()).map(|row| keys.short(row)))
+        };
+        assert_eq!(shorts(None), shorts(Some("")));
+        assert_eq!(shorts(None)[..3], [Some(0), Some(0x61 << 32 | 1), Some(0x61 << 32 | 2)]);
+        assert!(shorts(None)[3].is_some() && shorts(None)[4].is_none());
     }
 
     #[test]

@@ -4,6 +4,7 @@ use arrow::array::RecordBatch;
 use orientstream_runtime::{Bolt, Failure, Keys, Output, hash_key};
 
 use super::accumulators::Updates;
+use super::short_keys::ShortKeys;
 use super::table::{Layout, Table};
 use crate::sql::Projection;
 
@@ -15,6 +16,7 @@ pub struct Combiner {
     arguments: Projection,
     layout: Layout,
     table: Table,
+    short: ShortKeys,
     /// 0, 1, 2 and so on.
     numbers: Vec<u32>,
     entries: Vec<u32>,
@@ -22,7 +24,8 @@ pub struct Combiner {
 
 impl Combiner {
     pub fn new(arguments: Projection, layout: Layout) -> Self {
-        Self { table: Table::new(&layout), arguments, layout, numbers: Vec::new(), entries: Vec::new() }
+        let (short, numbers, entries) = Default::default();
+        Self { table: Table::new(&layout), short, arguments, layout, numbers, entries }
     }
 
     fn count_up_to(&mut self, count: usize) {
@@ -37,8 +40,10 @@ impl Bolt for Combiner {
         let (keys, rows) = (Keys::of(&batch, &self.layout.key_columns), batch.num_rows());
         self.count_up_to(rows);
         self.entries.clear();
-        self.entries
-            .extend((0..rows).map(|row| keys.get(row)).map(|key| self.table.keys.entry(key, hash_key(key))));
+        self.entries.extend((0..rows).map(|row| match keys.short(row) {
+            Some(short) => self.short.entry(short, || self.table.keys.add_unlisted(keys.get(row))),
+            None => self.table.keys.entry(keys.get(row), hash_key(keys.get(row))),
+        }));
         let updates = Updates { rows: &self.numbers[..rows], entries: &self.entries, retracted: None };
         self.table.update(&self.layout, &batch, &updates)?;
         out.hold();
@@ -51,10 +56,11 @@ impl Bolt for Combiner {
             out.emit(self.table.rows(&self.layout, entries)?);
         }
         self.table.clear();
+        self.short.clear();
         Ok(())
     }
 
     fn state_bytes(&self) -> usize {
-        self.table.bytes()
+        self.table.bytes() + self.short.bytes()
     }
 }

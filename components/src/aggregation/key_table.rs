@@ -57,13 +57,20 @@ impl KeyTable {
 
     #[inline(never)]
     fn insert(&mut self, key: &[u8], hash: u64) -> u32 {
+        let entry = self.add_unlisted(key);
+        self.index.insert_unique(hash, entry, |entry| hash_key(self.keys[*entry as usize].bytes()));
+        entry
+    }
+
+    /// For a key that the caller finds by other means, and never removes.
+    #[inline(never)]
+    pub fn add_unlisted(&mut self, key: &[u8]) -> u32 {
         let entry = self.free.pop().unwrap_or(self.keys.len() as u32);
         match self.keys.get_mut(entry as usize) {
             Some(reused) => *reused = Key::new(key),
             None => self.keys.push(Key::new(key)),
         }
         self.boxed_bytes += if key.len() > INLINE_BYTES { key.len() } else { 0 };
-        self.index.insert_unique(hash, entry, |entry| hash_key(self.keys[*entry as usize].bytes()));
         entry
     }
 

@@ -19,6 +19,7 @@ mod number;
 mod percentiles;
 mod retractions;
 mod running;
+mod short_keys;
 mod sortable;
 mod spread;
 mod table;

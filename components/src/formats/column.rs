@@ -13,7 +13,7 @@ use arrow::datatypes::DataType;
 
 use super::json_reader::push_json;
 use super::notation::{DecimalMark, Notation};
-use super::{dates, numbers, scalars};
+use super::{dates, iso, numbers, scalars};
 
 /// The longest value that a view holds in itself.
 const INLINE_BYTES: usize = 12;
@@ -124,11 +124,20 @@ impl Column {
     }
 
     fn push_parsed(&mut self, text: &str, mark: DecimalMark, notation: &Notation) -> Result<(), String> {
-        if text.trim().is_empty() {
-            self.push_null();
-            return Ok(());
-        }
+        let is_iso = notation.time_formats.is_empty();
         match (&mut self.values, &self.kind) {
+            (Values::Int64(values), DataType::Timestamp(..))
+                if is_iso && let Some(it) = iso::read_instant(text) =>
+            {
+                values.push(it)
+            }
+            (Values::Int32(values), DataType::Date32) if is_iso && let Some(it) = iso::read_days(text) => {
+                values.push(it)
+            }
+            _ if text.trim().is_empty() => {
+                self.push_null();
+                return Ok(());
+            }
             (Values::Bool(values), _) => values.push(scalars::boolean(text)?),
             (Values::Int32(values), DataType::Date32) => values.push(dates::date(text, notation)?),
             (Values::Int32(values), _) => {

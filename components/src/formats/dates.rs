@@ -7,6 +7,7 @@ use chrono::format::{Parsed, parse};
 use chrono::{Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc, Weekday};
 use regex::Regex;
 
+use super::iso;
 use super::notation::{DateOrder, EpochUnit, Notation, TimeFormat};
 use super::scalars::{quoted, scaled};
 
@@ -24,13 +25,11 @@ type Written = (NaiveDateTime, i32);
 /// Days since 1970. A time of day must be midnight, as spreadsheets and databases add it.
 pub fn date(text: &str, notation: &Notation) -> Result<i32, String> {
     let text = text.trim();
-    if let Some(day) = iso_date(text).filter(|_| notation.time_formats.is_empty()) {
-        return Ok(day.to_epoch_days());
-    }
-    let written = match by_pattern(text, notation).or_else(|| Some((iso_date(text)?.into(), 0))) {
-        None if notation.time_formats.is_empty() => spelt_out(text, notation.date_order)?,
-        written => written,
-    };
+    let written =
+        match by_pattern(text, notation).or_else(|| Some((iso::read_date(text.as_bytes())?.into(), 0))) {
+            None if notation.time_formats.is_empty() => spelt_out(text, notation.date_order)?,
+            written => written,
+        };
     match written {
         Some((time, _)) if time.time() == NaiveTime::MIN => Ok(time.date().to_epoch_days()),
         Some(_) => Err(format!("{} has a time of day; declare the field as a timestamp", quoted(text))),
@@ -108,11 +107,6 @@ fn epoch(text: &str, millionths: i128, notation: &Notation) -> Result<i64, Strin
             quoted(text)
         )
     })
-}
-
-fn iso_date(text: &str) -> Option<NaiveDate> {
-    let [_, _, _, _, b'-', _, _, b'-', _, _] = text.as_bytes() else { return None };
-    calendar(number(&text[..4])?, number(&text[5..7])?, number(&text[8..])?)
 }
 
 fn number(digits: &str) -> Option<u32> {

@@ -6,6 +6,7 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, NumberAny, NumberI
 
 use super::avro::unframe;
 use super::column::{Column, Values};
+use super::json_pattern::Pattern;
 use super::notation::{DecimalMark, Notation};
 use crate::shape::placeholder;
 use crate::types::show_type;
@@ -19,12 +20,15 @@ pub struct JsonReader {
     seen: Vec<bool>,
     notation: Notation,
     rows: usize,
+    pub(super) pattern: Option<Pattern>,
+    /// How many good records were parsed in full.
+    parsed: usize,
 }
 
 /// Why a record failed. Boxed, so that the path of good records moves only a pointer.
 type Refusal = Box<Reason>;
 
-enum Reason {
+pub(super) enum Reason {
     Syntax(JiterError),
     Value { path: String, message: String },
 }
@@ -53,6 +57,8 @@ impl JsonReader {
             seen,
             notation: Notation::default(),
             rows: 0,
+            pattern: None,
+            parsed: 0,
         }
     }
 
@@ -62,7 +68,19 @@ impl JsonReader {
     }
 
     /// Adds a row, or says why `record` is bad and adds nothing.
+    #[inline]
     pub fn push(&mut self, record: &[u8]) -> Result<(), String> {
+        if let Some(pattern) = &self.pattern {
+            if pattern.read(record, &mut self.columns, &self.notation).is_some() {
+                self.rows += 1;
+                return Ok(());
+            }
+            self.columns.iter_mut().for_each(|column| column.truncate(self.rows));
+        }
+        self.parse(record)
+    }
+
+    fn parse(&mut self, record: &[u8]) -> Result<(), String> {
         let record = record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record);
         let mut json = Jiter::new(record);
         let mut object = Object {
@@ -74,14 +92,18 @@ impl JsonReader {
         };
         match object.read(&mut json, self.rows).and_then(|()| Ok(json.finish()?)) {
             Ok(()) => {
-                self.rows += 1;
+                (self.rows, self.parsed) = (self.rows + 1, self.parsed + 1);
+                // Ever more rarely, so that neither a tiny block nor records that all differ pay much for it.
+                if self.parsed >= 4 && self.parsed.is_power_of_two() {
+                    self.pattern = Pattern::of(record, &self.wanted, |key| object.find(key).map(|it| it.0));
+                }
                 Ok(())
             }
             Err(reason) => {
                 self.columns.iter_mut().for_each(|column| column.truncate(self.rows));
                 match unframe(record) {
                     // A registry frames JSON too, which needs no schema to be read.
-                    Some((_, object @ [b'{', .., b'}'])) => self.push(object),
+                    Some((_, object @ [b'{', .., b'}'])) => self.parse(object),
                     _ => Err(explain(*reason, record)),
                 }
             }
@@ -216,7 +238,12 @@ fn within(name: &str, mut reason: Refusal) -> Refusal {
     reason
 }
 
-fn read_value(json: &mut Jiter, peek: Peek, column: &mut Column, notation: &Notation) -> Result<(), Refusal> {
+pub(super) fn read_value(
+    json: &mut Jiter,
+    peek: Peek,
+    column: &mut Column,
+    notation: &Notation,
+) -> Result<(), Refusal> {
     let (row, start) = (column.len(), json.current_index());
     match (peek, &mut column.values, &column.kind) {
         (Peek::String, ..) => return column.push_text(json.known_str()?, notation).map_err(bad_value),

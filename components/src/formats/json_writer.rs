@@ -1,16 +1,16 @@
 //! Rows as JSON objects. Numbers keep every digit, and timestamps are RFC 3339 in UTC.
 
-use std::cell::RefCell;
 use std::io::Write;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
-use chrono::{DateTime, NaiveDate, SecondsFormat};
+use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::escape_bytes;
+use super::json_scan::plain_text_end;
+use super::{escape_bytes, iso};
 use crate::shape::Shape;
 
 #[derive(Clone)]
@@ -87,7 +87,17 @@ pub fn value_writer(array: &ArrayRef) -> WriteValue<'_> {
         }};
     }
     let write: WriteValue = match array.data_type() {
-        DataType::Utf8View => each!(array.as_string_view(), |text| text),
+        DataType::Utf8View => {
+            let texts = array.as_string_view();
+            Box::new(|row, out| match texts.value(row) {
+                text if plain_text_end(text.as_bytes(), 0) == text.len() => {
+                    out.push(b'"');
+                    out.extend_from_slice(text.as_bytes());
+                    out.push(b'"');
+                }
+                text => plain(text, out),
+            })
+        }
         DataType::BinaryView => each!(array.as_binary_view(), |bytes| escape_bytes(bytes)),
         DataType::Boolean => each!(array.as_boolean(), |truth| truth),
         DataType::Int32 => each!(array.as_primitive::<Int32Type>(), |number| number),
@@ -117,23 +127,11 @@ pub fn value_writer(array: &ArrayRef) -> WriteValue<'_> {
             NaiveDate::from_epoch_days(days).map_or_else(|| days.to_string(), |day| day.to_string())
         }),
         DataType::Timestamp(..) => {
-            // Neighbouring rows are often of one window, and the calendar is slow.
-            let (times, last) =
-                (array.as_primitive::<TimestampMicrosecondType>(), RefCell::new((None, Vec::new())));
-            Box::new(move |row, out| {
-                let (micros, (known, json)) = (times.value(row), &mut *last.borrow_mut());
-                if known.replace(micros) != Some(micros) {
-                    let instant = DateTime::from_timestamp_micros(micros);
-                    json.clear();
-                    plain(
-                        instant.map_or_else(
-                            || micros.to_string(),
-                            |it| it.to_rfc3339_opts(SecondsFormat::AutoSi, true),
-                        ),
-                        json,
-                    );
-                }
-                out.extend_from_slice(json);
+            let times = array.as_primitive::<TimestampMicrosecondType>();
+            Box::new(|row, out| {
+                out.push(b'"');
+                iso::write_instant(times.value(row), out);
+                out.push(b'"');
             })
         }
         DataType::List(_) => {

@@ -9,6 +9,7 @@ mod idle;
 mod learning;
 mod lookup;
 mod overload;
+mod peers;
 mod plain_loops;
 mod prediction;
 mod python;
@@ -35,6 +36,7 @@ type Benchmark = fn(Scale) -> Vec<Figure>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("word-count", cpu_time::word_count),
     ("log-counts", cpu_time::log_counts),
+    ("peers", peers::run),
     ("workloads", workloads::run),
     ("sliding", workloads::sliding),
     ("python", python::run),
@@ -69,6 +71,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 
 /// These take long, so they run only when they are named.
 const LONG: &[&str] = &[
+    "peers",
     "soak",
     "prediction",
     "ibloc-cores",
@@ -123,6 +126,7 @@ fn main() -> ExitCode {
         [usage::COMMAND, program, arguments @ ..] => usage::run_and_print(program, arguments),
         [plain_loops::WORD_COUNT, input, output] => plain_loops::word_count(input, output).unwrap(),
         [plain_loops::LOG_COUNTS, input, output] => plain_loops::log_counts(input, output).unwrap(),
+        [peers::bare_consumer::COMMAND, topic, _] => peers::bare_consumer::run(topic),
         _ => return run(Arguments::parse()),
     }
     ExitCode::SUCCESS

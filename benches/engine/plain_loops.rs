@@ -32,7 +32,7 @@ pub fn word_count(input: &str, output: &str) -> io::Result<()> {
 }
 
 #[derive(Deserialize)]
-struct Log<'a> {
+pub struct Log<'a> {
     #[serde(borrow)]
     severity: Cow<'a, str>,
     code: i64,

@@ -17,18 +17,41 @@ pub struct Usage {
     pub peak_mib: f64,
 }
 
+impl Usage {
+    /// Without the time that `base` took.
+    pub fn less(self, base: Self) -> Self {
+        Self {
+            cpu_seconds: self.cpu_seconds - base.cpu_seconds,
+            wall_seconds: self.wall_seconds - base.wall_seconds,
+            ..self
+        }
+    }
+
+    pub fn midpoint(self, other: Self) -> Self {
+        Self {
+            cpu_seconds: self.cpu_seconds.midpoint(other.cpu_seconds),
+            wall_seconds: self.wall_seconds.midpoint(other.wall_seconds),
+            peak_mib: self.peak_mib.midpoint(other.peak_mib),
+        }
+    }
+}
+
 pub fn of_engine(scratch: &Scratch, arguments: &[&str]) -> Usage {
     of(Path::new(env!("CARGO_BIN_EXE_orientstream")), scratch, arguments)
 }
 
 /// Runs a program to its end in `scratch`, with its standard input held open.
 pub fn of(program: &Path, scratch: &Scratch, arguments: &[&str]) -> Usage {
+    try_of(program, scratch, arguments).unwrap_or_else(|why| panic!("{why}"))
+}
+
+pub fn try_of(program: &Path, scratch: &Scratch, arguments: &[&str]) -> Result<Usage, String> {
     // A child's peak memory starts at its parent's, so a small new process stands between the two.
     let mut command = Command::new(std::env::current_exe().unwrap());
     let output =
         command.arg(COMMAND).arg(program).args(arguments).current_dir(scratch.path("")).output().unwrap();
-    assert!(output.status.success(), "{arguments:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
+    let failure = |_| format!("{arguments:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).map_err(failure)
 }
 
 /// The process in between. Its only child is the one to be measured.

@@ -103,9 +103,7 @@ impl Family {
         let compare = |(name, state): &(&str, State)| {
             // A shared machine's speed drifts, so the small size is run on both sides of the large one.
             let [mut small, large, again] = [0, 1, 0].map(|size| self.run_one(&files[size], name));
-            small.usage.cpu_seconds = small.usage.cpu_seconds.midpoint(again.usage.cpu_seconds);
-            small.usage.wall_seconds = small.usage.wall_seconds.midpoint(again.usage.wall_seconds);
-            small.usage.peak_mib = small.usage.peak_mib.midpoint(again.usage.peak_mib);
+            small.usage = small.usage.midpoint(again.usage);
             figures(name, *state, &small, &large)
         };
         self.topologies.iter().flat_map(compare).collect()

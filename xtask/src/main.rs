@@ -5,13 +5,14 @@ use std::process::ExitCode;
 use xtask::chaos::Chaos;
 use xtask::install::Trial;
 use xtask::kafka::{self, Broker, Distribution};
-use xtask::{Result, cargo, duckdb, kubernetes, lint, node, process, seaweedfs, system};
+use xtask::{Result, cargo, duckdb, java, kubernetes, lint, node, process, seaweedfs, system};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER…]                       lint, then run every test against a Kafka broker of its own
   lint-python                          run only ruff and mypy
+  lint-java                            run only javac and Checkstyle
   chaos [--faults N] [--seed S]        check three Kafka jobs' results under 200 faults in one process
         [--process | --workers]        and 100 across workers, or under N, or in one of the two alone
   bench [NAME…] [--scale F]            run the benchmarks, or those named
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
         }
         ["test", filters @ ..] => test(filters),
         ["lint-python"] => lint::python(),
+        ["lint-java"] => java::lint(),
         ["chaos", rest @ ..] => match Chaos::parse(rest) {
             Ok(chaos) => chaos.run(),
             Err(error) => return misused(&error.to_string()),
@@ -73,6 +75,7 @@ fn test(filters: &[&str]) -> Result<()> {
     process::run(&mut cargo::command(&["fmt", "--all", "--check"]))?;
     lint::python()?;
     node::lint()?;
+    java::lint()?;
     process::run(&mut cargo::command(&["fmt", "--check", "--manifest-path=examples/sessions/Cargo.toml"]))?;
     process::run(&mut cargo::command(&["clippy", "--all-targets", "--", "-D", "warnings"]))?;
     process::run(&mut cargo::command(&["test", "--no-run"]))?;

@@ -52,6 +52,14 @@ pub const JAVA: Requirement = Requirement {
     brew: "--cask temurin",
 };
 
+pub const JAVAC: Requirement = Requirement {
+    name: "Java's compiler",
+    probe: "javac -version",
+    apt: "default-jdk-headless",
+    dnf: "java-latest-openjdk-devel",
+    brew: "--cask temurin",
+};
+
 pub const MAVEN: Requirement =
     Requirement { name: "Maven", probe: "command -v mvn", apt: "maven", dnf: "maven", brew: "maven" };
 

@@ -189,6 +189,14 @@ fn unpackable(kind: &DataType) -> Failure {
 
 #[inline]
 fn put_number(mut number: u128, out: &mut Vec<u8>) {
+    // Times and most other numbers fit eight bytes, which are made at once.
+    if number < 1 << 56 {
+        let length = (number as u64 | 1).ilog2() as usize / 7 + 1;
+        let spread = (0..8).fold(0, |all, at| all | (number as u64 >> (7 * at) & 0x7F) << (8 * at));
+        let continued = 0x0080_8080_8080_8080 >> (8 * (8 - length));
+        out.extend_from_slice(&(spread | continued).to_le_bytes());
+        return out.truncate(out.len() - 8 + length);
+    }
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
         number >>= 7;
@@ -249,6 +257,16 @@ mod tests {
         assert_eq!(unpack(Packed::of(&columns, 3).unwrap().iter(), types()).unwrap(), columns);
         let padding = unpack([&[][..]].into_iter(), types()).unwrap();
         assert!(padding.iter().all(|column| column.is_null(0)));
+    }
+
+    #[test]
+    fn a_number_takes_a_byte_for_each_seven_bits() {
+        for number in (1..127).flat_map(|bits| [(1u128 << bits) - 1, 1 << bits]) {
+            let mut bytes = Vec::new();
+            put_number(number, &mut bytes);
+            assert_eq!(bytes.len() as u32, number.ilog2() / 7 + 1);
+            assert_eq!(take_number(&mut &bytes[..]), Some(number - 1));
+        }
     }
 
     #[test]

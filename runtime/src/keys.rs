@@ -9,7 +9,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, PrimitiveArray, RecordBatch, StringViewArray,
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, NullBufferBuilder, PrimitiveArray, RecordBatch,
+    StringViewArray, StringViewBuilder,
 };
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
@@ -78,6 +79,9 @@ impl Keys {
             return Self(Encoded::Text(text.clone()));
         }
         let arrays = columns.iter().map(|column| batch.column(*column));
+        if let Some(integers) = arrays.clone().map(wide_integers).collect::<Option<Vec<_>>>() {
+            return Self::of_integers(&integers, batch.num_rows());
+        }
         let encoders: Vec<_> = arrays
             .enumerate()
             .map(|(at, it)| (it.logical_nulls(), encoder(it, at + 1 == columns.len())))
@@ -97,6 +101,19 @@ impl Keys {
         // So that the last key can be loaded whole, too.
         bytes.extend([0; size_of::<u128>()]);
         Self(Encoded::Packed { bytes, bounds })
+    }
+
+    /// All keys are as long, so they are written a column at a time.
+    fn of_integers(columns: &[&[i64]], rows: usize) -> Self {
+        const CELL: usize = 1 + size_of::<i64>();
+        let width = CELL * columns.len();
+        let mut bytes = vec![PRESENT; rows * width + size_of::<u128>()];
+        for (column, values) in columns.iter().enumerate() {
+            for (key, value) in bytes.chunks_exact_mut(width).zip(*values) {
+                key[CELL * column + 1..][..CELL - 1].copy_from_slice(&value.to_le_bytes());
+            }
+        }
+        Self(Encoded::Packed { bytes, bounds: (0..rows + 1).map(|row| row * width).collect() })
     }
 
     #[inline]
@@ -147,6 +164,16 @@ impl Keys {
         let mut rests: Vec<&[u8]> = keys.collect();
         types.iter().map(|kind| decode_column(&mut rests, kind)).collect()
     }
+}
+
+/// The values of a column of 64-bit integers or timestamps that has no nulls.
+fn wide_integers(array: &ArrayRef) -> Option<&[i64]> {
+    let values = match array.data_type() {
+        DataType::Int64 => array.as_primitive::<Int64Type>().values(),
+        DataType::Timestamp(..) => array.as_primitive::<TimestampMicrosecondType>().values(),
+        _ => return None,
+    };
+    (array.null_count() == 0).then_some(values)
 }
 
 fn encoder(array: &ArrayRef, last: bool) -> Encode<'_> {
@@ -205,19 +232,33 @@ fn decode_column(rests: &mut [&[u8]], kind: &DataType) -> ArrayRef {
     }
     fn fixed<T: ArrowPrimitiveType, const N: usize>(
         rests: &mut [&[u8]],
-        value: fn([u8; N]) -> T::Native,
+        value: impl Fn([u8; N]) -> T::Native,
     ) -> PrimitiveArray<T> {
-        rests.iter_mut().map(|rest| next(rest, 1, |_| N)?.try_into().ok().map(value)).collect()
+        let mut valid = NullBufferBuilder::new(rests.len());
+        let values = Vec::from_iter(rests.iter_mut().map(|rest| {
+            let bytes = next(rest, 1, |_| N).and_then(|bytes| bytes.try_into().ok());
+            valid.append(bytes.is_some());
+            bytes.map(&value).unwrap_or_default()
+        }));
+        PrimitiveArray::new(values.into(), valid.finish())
     }
     let narrow = |bytes| i64::from_le_bytes(bytes) as i32;
     match kind {
-        DataType::Utf8View => Arc::new(StringViewArray::from_iter(rests.iter_mut().map(|rest| {
-            let text = next(rest, 0, |rest| {
-                rest.iter().position(|byte| *byte == END_OF_TEXT).unwrap_or(rest.len())
-            })?;
-            *rest = rest.get(1..).unwrap_or_default();
-            Some(String::from_utf8_lossy(text))
-        }))),
+        DataType::Utf8View => {
+            let mut texts = StringViewBuilder::with_capacity(rests.len());
+            for rest in rests {
+                // Most keys are one column of ASCII, which needs neither a search nor a check.
+                if rest.is_ascii() {
+                    // SAFETY: ASCII is UTF-8.
+                    texts.append_value(unsafe { str::from_utf8_unchecked(std::mem::take(rest)) });
+                    continue;
+                }
+                let end = |rest: &[u8]| rest.iter().position(|it| *it == END_OF_TEXT).unwrap_or(rest.len());
+                let text = next(rest, 0, end).inspect(|_| *rest = rest.get(1..).unwrap_or_default());
+                texts.append_option(text.map(String::from_utf8_lossy));
+            }
+            Arc::new(texts.finish())
+        }
         DataType::BinaryView => Arc::new(BinaryViewArray::from_iter(rests.iter_mut().map(|rest| {
             next(rest, 5, |rest| u32::from_le_bytes([rest[1], rest[2], rest[3], rest[4]]) as usize)
         }))),
@@ -238,7 +279,7 @@ fn decode_column(rests: &mut [&[u8]], kind: &DataType) -> ArrayRef {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{Float64Array, Int32Array};
+    use arrow::array::{Float64Array, Int32Array, Int64Array};
 
     use super::*;
 
@@ -284,6 +325,18 @@ mod tests {
         assert_eq!(shorts(None), shorts(Some("")));
         assert_eq!(shorts(None)[..3], [Some(0), Some(0x61 << 32 | 1), Some(0x61 << 32 | 2)]);
         assert!(shorts(None)[3].is_some() && shorts(None)[4].is_none());
+    }
+
+    #[test]
+    fn integer_keys_are_the_same_with_and_without_nulls_beside_them() {
+        let keys = |first: Option<i64>| {
+            let column =
+                |values: [i64; 2]| Int64Array::from_iter([first].into_iter().chain(values.map(Some)));
+            let block = batch(vec![Arc::new(column([i64::MIN, 7])), Arc::new(column([-1, 0]))]);
+            let [both, one] = [&[0, 1][..], &[1]].map(|columns| Keys::of(&block, columns));
+            [1, 2].map(|row| (both.get(row).to_vec(), one.get(row).to_vec(), one.short(row)))
+        };
+        assert_eq!(keys(None), keys(Some(3)));
     }
 
     #[test]

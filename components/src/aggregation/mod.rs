@@ -30,4 +30,5 @@ pub use group::is_most;
 pub use key_table::{Key, KeyTable};
 pub use lowering::Aggregation;
 pub use running::Running;
+pub use short_keys::ShortKeys;
 pub use table::{Folds, Layout};

@@ -31,15 +31,20 @@ impl Group {
         let empty = Self { numbered: self.numbered, renumbered: true, ..Self::new(self.sides[0].tracks()) };
         let mut old = std::mem::replace(self, empty);
         let mut slots = Vec::new();
-        for entry in 0..old.keys.entries() as u32 {
-            for (from, to) in old.sides.iter_mut().zip(&mut self.sides) {
+        for (from, to) in old.sides.iter_mut().zip(&mut self.sides) {
+            let mut new_entries = vec![None; from.slots_in_use()];
+            for entry in 0..old.keys.entries() as u32 {
                 slots.clear();
                 from.slots(entry, &mut slots);
                 if !slots.is_empty() {
                     let key = old.keys.key(entry);
                     let entry = self.keys.entry(key, hash_key(key));
-                    slots.iter().for_each(|slot| to.insert(entry, from.stored(*slot)));
+                    slots.iter().for_each(|slot| new_entries[*slot as usize] = Some(entry));
                 }
+            }
+            // In the order in which they came, which is mostly that of their times.
+            for (slot, entry) in (0..).zip(new_entries) {
+                entry.inspect(|entry| to.insert(*entry, from.stored(slot)));
             }
         }
     }

@@ -13,6 +13,7 @@ mod saving;
 mod store;
 mod stream;
 mod table;
+mod timeline;
 
 pub use plan::{Join, JoinKind, Within, joined_shape};
 pub use table::TableJoin;

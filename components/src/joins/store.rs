@@ -1,12 +1,10 @@
 //! One side's rows in one key group. Each has a *slot*, and the slots of a key are a chain, newest first.
 //! A removed row keeps its slot until the group is rebuilt.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use hashbrown::HashTable;
 use orientstream_runtime::{GroupChanges, hash_key};
 
+use super::timeline::Timeline;
 use crate::packed::Packed;
 use crate::unsaved::UnsavedSlots;
 
@@ -33,7 +31,7 @@ pub struct Store {
     pub removed: usize,
     matches: Vec<u32>,
     pub times: Vec<i64>,
-    by_time: BinaryHeap<Reverse<(i64, u32)>>,
+    by_time: Timeline,
     /// An updating stream's rows are distinct, since they hold its key.
     by_bytes: HashTable<u32>,
     tracked: Option<Box<Tracked>>,
@@ -68,7 +66,7 @@ impl Store {
         self.matches.extend(row.matches);
         if let Some(time) = row.time {
             self.times.push(time);
-            self.by_time.push(Reverse((time, slot)));
+            self.by_time.push(time, slot);
         }
         if row.retractable {
             let rehash = |slot: &u32| hash_key(self.rows.get(*slot as usize));
@@ -138,8 +136,7 @@ impl Store {
 
     /// Removes the earliest row if its time is before `time`. Its slot can still be read.
     pub fn expire_one(&mut self, time: i64) -> Option<u32> {
-        self.by_time.peek().filter(|Reverse((earliest, _))| *earliest < time)?;
-        let Reverse((_, slot)) = self.by_time.pop()?;
+        let slot = self.by_time.pop_before(time)?;
         self.remove(slot);
         Some(slot)
     }
@@ -190,9 +187,9 @@ impl Store {
 
     pub fn bytes(&self) -> usize {
         let numbers = self.heads.capacity() + self.next.capacity() + self.matches.capacity();
-        let times = self.times.capacity() + 2 * self.by_time.capacity();
+        let times = self.times.capacity() * 8 + self.by_time.bytes();
         let tracked = self.tracked.as_ref().map_or(0, |it| it.entries.capacity() * 4 + it.unsaved.bytes());
         let indexes = self.live.capacity() + self.by_bytes.allocation_size();
-        self.rows.bytes() + numbers * 4 + times * 8 + indexes + tracked
+        self.rows.bytes() + numbers * 4 + times + indexes + tracked
     }
 }

@@ -8,17 +8,21 @@ use orientstream_runtime::{Failure, Keys, Output, hash_key};
 
 use super::ROWS_PER_BLOCK;
 use super::placing::Placement;
-use crate::aggregation::{Folds, KeyTable, Layout, Updates};
+use crate::aggregation::{Folds, KeyTable, Layout, ShortKeys, Updates};
 use crate::shape::block_of_fields;
 
 /// Past this many keys the table no longer fits a cache, and combining costs more than it saves.
 const MAX_KEYS: usize = 1 << 17;
+/// Records come nearly in order, so few placements are open at once.
+const QUICK_PLACEMENTS: usize = 8;
 const NUMBER_BYTES: usize = size_of::<u32>();
 
 pub struct Combiner {
     layout: Layout,
     /// A placement's number, followed by a key.
     keys: KeyTable,
+    /// By a placement's number.
+    short: [ShortKeys; QUICK_PLACEMENTS],
     folds: Folds,
     numbers: HashMap<Placement, u32>,
     /// Of each entry.
@@ -28,8 +32,8 @@ pub struct Combiner {
 
 impl Combiner {
     pub fn new(layout: Layout) -> Self {
-        let (folds, keys) = (Folds::new(&layout), KeyTable::default());
-        Self { layout, keys, folds, numbers: HashMap::new(), placements: Vec::new(), due: i64::MAX }
+        let (keys, short, numbers, placements) = Default::default();
+        Self { folds: Folds::new(&layout), layout, keys, short, numbers, placements, due: i64::MAX }
     }
 
     pub fn add(
@@ -42,12 +46,24 @@ impl Combiner {
         let (mut entries, mut key) = (Vec::with_capacity(placements.len()), Vec::new());
         for run in placements.chunk_by(|one, next| one == next) {
             let unused = self.numbers.len() as u32;
+            let number = *self.numbers.entry(run[0]).or_insert(unused);
+            let mut quick = self.short.get_mut(number as usize);
             key.clear();
-            key.extend(self.numbers.entry(run[0]).or_insert(unused).to_le_bytes());
-            for _ in run {
-                key.truncate(NUMBER_BYTES);
-                key.extend_from_slice(keys.get(entries.len()));
-                entries.push(self.keys.entry(&key, hash_key(&key)));
+            key.extend(number.to_le_bytes());
+            for row in entries.len()..entries.len() + run.len() {
+                let mut add = |is_listed: bool| {
+                    key.truncate(NUMBER_BYTES);
+                    key.extend_from_slice(keys.get(row));
+                    if is_listed {
+                        self.keys.entry(&key, hash_key(&key))
+                    } else {
+                        self.keys.add_unlisted(&key)
+                    }
+                };
+                entries.push(match quick.as_mut().zip(keys.short(row)) {
+                    Some((quick, short)) => quick.entry(short, || add(false)),
+                    None => add(true),
+                });
             }
             self.placements.resize(self.keys.entries(), run[0]);
             self.due = self.due.min(run[0].first_end);
@@ -76,6 +92,7 @@ impl Combiner {
             out.emit(block_of_fields(fields, entries.len()));
         }
         self.keys.clear();
+        self.short.iter_mut().for_each(ShortKeys::clear);
         self.folds.resize(0);
         self.numbers.clear();
         self.placements.clear();
@@ -84,6 +101,7 @@ impl Combiner {
     }
 
     pub fn bytes(&self) -> usize {
-        self.keys.bytes() + self.folds.bytes() + self.placements.capacity() * size_of::<Placement>()
+        let keys = self.keys.bytes() + self.short.iter().map(ShortKeys::bytes).sum::<usize>();
+        keys + self.folds.bytes() + self.placements.capacity() * size_of::<Placement>()
     }
 }

@@ -12,7 +12,8 @@ use crate::usage::{self, Usage};
 use crate::{Scale, manifest, plain_loops};
 
 const RUNS: usize = 3;
-const MOST_TIMES_THE_LOOP: f64 = 2.0;
+pub const MOST_TIMES_THE_LOOP: f64 = 1.25;
+const LEAST_PERCENT_OF_SPEED_UP: f64 = 85.0;
 const MOST_WORD_COUNT_MIB: f64 = 100.0;
 
 struct Job<'a> {
@@ -67,14 +68,38 @@ fn compare(job: &Job) -> (Vec<Figure>, Figure) {
     let best = |runs: &[Usage]| *runs.iter().min_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds)).unwrap();
     let peak = |runs: &[Usage]| runs.iter().map(|run| run.peak_mib).fold(0.0, f64::max);
     let ratio = best(&engine).cpu_seconds / best(&plain).cpu_seconds;
-    let figures = vec![
+    let mut figures = vec![
         Figure::new("input", job.records as f64, "records"),
         Figure::new("plain loop's CPU time", best(&plain).cpu_seconds, "s"),
         Figure::new("CPU time", best(&engine).cpu_seconds, "s"),
         Figure::new("wall time", best(&engine).wall_seconds, "s"),
         Figure::new("CPU time against the loop's", ratio, "times").at_most(MOST_TIMES_THE_LOOP),
     ];
+    figures.extend(speed_ups(&scratch, job, &run, best(&plain).wall_seconds));
     (figures, Figure::new("peak memory", peak(&engine), "MiB"))
+}
+
+/// What a second core gives the loop, which is all that the machine has to give, and what it gives the engine.
+fn speed_ups(scratch: &Scratch, job: &Job, run: &[&str], one_loop_seconds: f64) -> [Figure; 3] {
+    let shortest = |seconds: &dyn Fn() -> f64| (0..RUNS).map(|_| seconds()).fold(f64::INFINITY, f64::min);
+    let plain =
+        |output| usage::of(&std::env::current_exe().unwrap(), scratch, &[job.plain_loop, "input", output]);
+    let two_loops = shortest(&|| {
+        std::thread::scope(|scope| {
+            let other = scope.spawn(|| plain("other.jsonl"));
+            plain("plain.jsonl").wall_seconds.midpoint(other.join().unwrap().wall_seconds)
+        })
+    });
+    let [one, two] = ["0", "0,1"].map(|cores| {
+        let words = [&["--cpu-list", cores, env!("CARGO_BIN_EXE_orientstream")], run].concat();
+        shortest(&|| usage::of(Path::new("taskset"), scratch, &words).wall_seconds)
+    });
+    let (loops, ours) = (2.0 * one_loop_seconds / two_loops, one / two);
+    [
+        Figure::new("speed-up of two plain loops", loops, "times"),
+        Figure::new("speed-up on two cores", ours, "times"),
+        Figure::new("of the loops' speed-up", 100.0 * ours / loops, "%").at_least(LEAST_PERCENT_OF_SPEED_UP),
+    ]
 }
 
 fn write_input(path: &Path, job: &Job) {

@@ -23,6 +23,21 @@ pub const PEERS: [Peer; 4] = [
     Peer { name: "Storm", folder: "storm", reads_files: true },
 ];
 
+pub const ROOMY_HEAP_MIB: u32 = 4096;
+
+impl Peer {
+    /// Up to its main class.
+    pub fn java_arguments(&self, class_path: &str, heap_mib: u32) -> Vec<String> {
+        // With one thread at work, this collector takes the least CPU.
+        let fixed = ["-XX:+UseSerialGC", "-XX:+ExitOnOutOfMemoryError"];
+        let rest = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", class_path, self.name];
+        [format!("-Xmx{heap_mib}m")]
+            .into_iter()
+            .chain(fixed.into_iter().chain(rest).map(str::to_owned))
+            .collect()
+    }
+}
+
 pub struct Contest<'a> {
     pub job: &'a Job,
     pub full: Input,
@@ -40,16 +55,8 @@ impl<'a> Contest<'a> {
     pub fn prepare(job: &'a Job, share: f64, is_on_kafka: bool) -> Self {
         let scratch = Scratch::new();
         let [full, tiny] = [share, 1e-4].map(|share| Input::generate(&scratch, job, share, is_on_kafka));
-        let mut manifest =
-            std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(job.manifest)).unwrap();
-        if is_on_kafka {
-            let kafka = format!("type: kafka\n    brokers: {}", brokers());
-            manifest = manifest
-                .replace("type: file\n    path:", &format!("{kafka}\n    stop_at_end: true\n    topic:"))
-                .replace("type: file", &kafka)
-                .replace("path:", "topic:");
-        }
-        scratch.write("job.yaml", manifest);
+        scratch
+            .write("job.yaml", if is_on_kafka { job.on_kafka("stop_at_end: true") } else { job.on_files() });
         Self { job, full, tiny, scratch }
     }
 
@@ -60,9 +67,7 @@ impl<'a> Contest<'a> {
     pub fn ours(&self) -> Outcome {
         let [(tiny, _), (full, results)] = [&self.tiny, &self.full].map(|input| {
             let results = Results::like(input);
-            let inputs =
-                self.job.inputs.iter().map(|(param, name)| format!("--set={param}={}{name}", input.prefix));
-            let params = Vec::from_iter(inputs.chain([format!("--set=output={}", results.name())]));
+            let params = self.job.params(&input.prefix, &results.name());
             let words = ["run", "job.yaml"].into_iter().chain(params.iter().map(String::as_str));
             (usage::of_engine(&self.scratch, &Vec::from_iter(words)), results)
         });
@@ -89,16 +94,9 @@ impl<'a> Contest<'a> {
         let runs =
             [&self.full, &self.tiny, &self.tiny, &self.full].map(|input| (input, Results::like(input)));
         let brokers = if self.full.is_on_kafka() { brokers() } else { String::new() };
-        let (patience, heap) = (format!("{most_seconds:.0}"), format!("-Xmx{heap_mib}m"));
-        let mut words = vec!["--signal=KILL", &patience, "java", &heap, "-XX:+ExitOnOutOfMemoryError"];
-        // With one thread at work, this collector takes the least CPU.
-        words.extend([
-            "-XX:+UseSerialGC",
-            "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
-            "-cp",
-            class_path,
-        ]);
-        words.extend([peer.name, self.job.name, &brokers, "bounded"]);
+        let (patience, java) = (format!("{most_seconds:.0}"), peer.java_arguments(class_path, heap_mib));
+        let mut words = vec!["--signal=KILL", &patience, "java"];
+        words.extend(java.iter().map(String::as_str).chain([self.job.name, &brokers, "bounded"]));
         let places =
             Vec::from_iter(runs.iter().flat_map(|(input, results)| [input.prefix.clone(), results.name()]));
         words.extend(places.iter().map(String::as_str));

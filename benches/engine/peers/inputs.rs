@@ -30,7 +30,7 @@ impl Input {
             Size::Records(count) => format!("--count={}", (count * share).ceil()),
             Size::ScaleFactor(factor) => format!("--scale={}", (factor * share).max(0.001)),
         };
-        let name = format!("in-{}-", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros());
+        let name = fresh_prefix();
         let prefix = if is_on_kafka { name.clone() } else { scratch.path(&name).display().to_string() };
         let mut input = Self { prefix, records: 0, topics: Vec::new() };
         for (_, dataset) in job.inputs {
@@ -55,6 +55,10 @@ impl Input {
     pub fn is_on_kafka(&self) -> bool {
         !self.topics.is_empty()
     }
+}
+
+pub fn fresh_prefix() -> String {
+    format!("in-{}-", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros())
 }
 
 fn closing_records(last: &str) -> impl Iterator<Item = String> {

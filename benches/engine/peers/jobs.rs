@@ -1,19 +1,24 @@
 //! The jobs, and when two answers to one are the same.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 
+use orientstream_datasets::Dataset;
 use serde_json::Value;
 
 use super::inputs::CLOSING_YEAR;
+use super::latency::Marked;
+use crate::support::broker::brokers;
 use crate::support::last_rows;
 
 pub struct Job {
     pub name: &'static str,
     /// From the repository's root.
-    pub manifest: &'static str,
+    manifest: &'static str,
     /// Each of its params that names an input, with the data set.
     pub inputs: &'static [(&'static str, &'static str)],
     pub size: Size,
+    pub marked: Option<Marked>,
     /// Of an updating result.
     key: &'static [&'static str],
     values: &'static [&'static str],
@@ -30,6 +35,7 @@ const BIDS: Job = Job {
     manifest: "topologies/nexmark/q0.yaml",
     inputs: &[("bid", "bid")],
     size: Size::ScaleFactor(2.0),
+    marked: None,
     key: &[],
     values: &["auction", "bidder", "price", "date_time", "extra"],
 };
@@ -40,6 +46,7 @@ pub const JOBS: [Job; 7] = [
         manifest: "topologies/word-count.yaml",
         inputs: &[("input", "sentences")],
         size: Size::Records(3e6),
+        marked: Some(Marked { dataset: Dataset::Sentences, record: "@" }),
         key: &["word"],
         values: &["count"],
     },
@@ -48,6 +55,7 @@ pub const JOBS: [Job; 7] = [
         manifest: "benches/engine/manifests/log-counts.yaml",
         inputs: &[("input", "logs")],
         size: Size::Records(5e6),
+        marked: Some(Marked { dataset: Dataset::Logs, record: r#"{"severity":"error","code":@}"# }),
         key: &["severity", "code"],
         values: &["count"],
     },
@@ -56,10 +64,17 @@ pub const JOBS: [Job; 7] = [
         manifest: "topologies/tpch-q3.yaml",
         inputs: &[("customer", "customer"), ("orders", "orders"), ("lineitem", "lineitem")],
         size: Size::ScaleFactor(0.3),
+        marked: None,
         key: &["l_orderkey"],
         values: &["revenue", "o_orderdate", "o_shippriority"],
     },
-    BIDS,
+    Job {
+        marked: Some(Marked {
+            dataset: Dataset::Bid,
+            record: r#"{"auction":1,"bidder":1,"price":@,"date_time":"2024-01-01T00:00:00.000Z","extra":""}"#,
+        }),
+        ..BIDS
+    },
     Job {
         name: "nexmark-q5",
         manifest: "topologies/nexmark/q5.yaml",
@@ -72,6 +87,7 @@ pub const JOBS: [Job; 7] = [
         manifest: "topologies/nexmark/q8.yaml",
         inputs: &[("person", "person"), ("auction", "auction")],
         size: Size::ScaleFactor(10.0),
+        marked: None,
         key: &[],
         values: &["id", "name", "window_start"],
     },
@@ -85,6 +101,24 @@ pub struct Answer {
 }
 
 impl Job {
+    pub fn on_files(&self) -> String {
+        std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(self.manifest)).unwrap()
+    }
+
+    /// Its manifest with topics for files. Each spout gets the line `setting`.
+    pub fn on_kafka(&self, setting: &str) -> String {
+        let kafka = format!("type: kafka\n    brokers: {}", brokers());
+        self.on_files()
+            .replace("type: file\n    path:", &format!("{kafka}\n    {setting}\n    topic:"))
+            .replace("type: file", &kafka)
+            .replace("path:", "topic:")
+    }
+
+    pub fn params(&self, input_prefix: &str, output: &str) -> Vec<String> {
+        let inputs = self.inputs.iter().map(|(param, name)| format!("--set={param}={input_prefix}{name}"));
+        inputs.chain([format!("--set=output={output}")]).collect()
+    }
+
     pub fn answer(&self, rows: impl Iterator<Item = Value>) -> Answer {
         let add = |answer: Answer, row: Value| {
             let cells = Vec::from_iter(self.key.iter().chain(self.values).map(|field| spelled(&row[field])));

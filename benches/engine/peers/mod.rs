@@ -4,9 +4,12 @@ pub mod bare_consumer;
 mod contest;
 mod inputs;
 mod jobs;
+mod latency;
 
-use self::contest::{Contest, Outcome, PEERS, Peer};
+use self::contest::{Contest, Outcome, PEERS, Peer, ROOMY_HEAP_MIB};
 use self::jobs::JOBS;
+use self::latency::Live;
+use crate::cpu_time::MOST_TIMES_THE_LOOP;
 use crate::table::Figure;
 use crate::usage::Usage;
 use crate::{Scale, plain_loops};
@@ -14,10 +17,12 @@ use crate::{Scale, plain_loops};
 /// Names of jobs, peers, sources and measures, with commas between. Of a kind that has none there, all are run.
 const ONLY: &str = "ORIENTSTREAM_BENCH_ONLY";
 const HEAPS_MIB: [u32; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
-const ROOMY_HEAP_MIB: u32 = 4096;
 /// A heap that takes more CPU than this multiple of the roomy one's slows the peer.
 const NO_SLOWER: f64 = 1.1;
 const PATIENCE_SECONDS: f64 = 1800.0;
+/// Records a second, which every peer can keep up with beside the broker and the clients.
+const SHARED_RATE: f64 = 20_000.0;
+const HURRIED_RATE: f64 = 100_000.0;
 
 fn chosen<T>(all: &[T], name: impl Fn(&T) -> &str) -> Vec<&T> {
     let only = std::env::var(ONLY).unwrap_or_default();
@@ -30,7 +35,11 @@ pub fn run(scale: Scale) -> Vec<Figure> {
     let peers =
         Vec::from_iter(peers.into_iter().map(|peer| (peer, xtask::java::compile(peer.folder).unwrap())));
     let mut figures = Vec::new();
-    for &source in chosen(&["files", "kafka"], |it| it) {
+    for &source in chosen(&["files", "kafka", "live"], |it| it) {
+        if source == "live" {
+            figures.extend(latencies(&peers, scale));
+            continue;
+        }
         let is_on_kafka = source == "kafka";
         let peers = Vec::from_iter(peers.iter().filter(|(peer, _)| is_on_kafka || peer.reads_files));
         let mut leads = Vec::new();
@@ -46,6 +55,28 @@ pub fn run(scale: Scale) -> Vec<Figure> {
     figures
 }
 
+fn latencies(peers: &[(&Peer, String)], scale: Scale) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    for job in chosen(&JOBS, |job| job.name) {
+        let live = |rate| Live::new(job, rate, scale);
+        let p99 = |rate, who: &str, ms| announced(format!("{}, {rate}/s: p99 of {who}", job.name), ms, "ms");
+        figures.extend(live(SHARED_RATE).map(|it| p99(SHARED_RATE, "OrientStream", it.ours("1s"))));
+        for (peer, class_path) in peers {
+            figures
+                .extend(live(SHARED_RATE).map(|it| p99(SHARED_RATE, peer.name, it.peer(peer, class_path))));
+        }
+        let hurried = live(HURRIED_RATE).map(|it| it.ours("10ms"));
+        figures.extend(hurried.map(|ms| p99(HURRIED_RATE, "OrientStream, asked for 10ms", ms).under(10.0)));
+    }
+    figures
+}
+
+/// The whole takes an hour, so each figure is shown as it comes.
+fn announced(what: String, value: f64, unit: &'static str) -> Figure {
+    eprintln!("{what}: {value:.2} {unit}");
+    Figure::new(what, value, unit)
+}
+
 /// The figures of one job from one source.
 struct Table<'a> {
     contest: Contest<'a>,
@@ -55,8 +86,7 @@ struct Table<'a> {
 
 impl Table<'_> {
     fn figure(&self, what: &str, value: f64, unit: &'static str) -> Figure {
-        eprintln!("{}: {what}: {value:.2} {unit}", self.label);
-        Figure::new(format!("{}: {what}", self.label), value, unit)
+        announced(format!("{}: {what}", self.label), value, unit)
     }
 
     fn add_rates(&mut self, who: &str, usage: Usage) {
@@ -96,8 +126,10 @@ impl Table<'_> {
 
     fn add_limit(&mut self, ours: Usage) {
         let against = |command| ours.cpu_seconds / self.contest.limit(command).cpu_seconds;
-        let plain =
-            |command| self.figure("CPU against the plain loop's", against(command), "times").at_most(1.25);
+        let plain = |command| {
+            self.figure("CPU against the plain loop's", against(command), "times")
+                .at_most(MOST_TIMES_THE_LOOP)
+        };
         self.figures.push(match (self.contest.job.name, self.contest.full.is_on_kafka()) {
             ("word-count", false) => plain(plain_loops::WORD_COUNT),
             ("log-counts", false) => plain(plain_loops::LOG_COUNTS),

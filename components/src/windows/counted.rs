@@ -1,6 +1,5 @@
 //! One key group's count windows. A record's time is its position among those of its key, from 0.
 
-use arrow::array::RecordBatch;
 use orientstream_runtime::{Failure, hash_key};
 
 use super::Grid;
@@ -8,6 +7,7 @@ use super::group::{Arrivals, OpenWindows};
 use super::key_map::KeyMap;
 use super::ledger::{Restored, Role};
 use super::queue::Queue;
+use super::results::Results;
 use super::slots::{Row, Slots};
 use crate::stored::{ensure, unreadable};
 
@@ -60,7 +60,7 @@ impl Counted {
     }
 }
 
-fn emit(slots: &mut Slots, rows: &[Row], results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+fn emit(slots: &mut Slots, rows: &[Row], results: &mut Results) -> Result<(), Failure> {
     slots.settle();
     slots.read(rows, false, results)?;
     slots.sweep();
@@ -68,7 +68,7 @@ fn emit(slots: &mut Slots, rows: &[Row], results: &mut Vec<RecordBatch>) -> Resu
 }
 
 impl OpenWindows for Counted {
-    fn add(&mut self, arrivals: &Arrivals, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+    fn add(&mut self, arrivals: &Arrivals, results: &mut Results) -> Result<(), Failure> {
         let (mut slots, mut closed, grid) = (Vec::with_capacity(arrivals.rows.len()), Vec::new(), self.grid);
         for (_, key, hash) in arrivals.iter() {
             let tally = self.keys.entry(key, hash, || Tally::new(0, grid.size, None));
@@ -94,7 +94,7 @@ impl OpenWindows for Counted {
         self.has_unfinished().then_some(i64::MAX)
     }
 
-    fn close_next(&mut self, _: i64, _: i64, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+    fn close_next(&mut self, _: i64, _: i64, results: &mut Results) -> Result<(), Failure> {
         let mut closed = Vec::new();
         for (key, tally) in self.keys.iter_mut() {
             tally.complete_pane(key, &mut self.slots);

@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use arrow::array::RecordBatch;
 use orientstream_runtime::{Failure, hash_key};
 
 use super::Grid;
@@ -14,6 +13,7 @@ use super::key_map::KeyMap;
 use super::ledger::{Restored, Role};
 use super::placing::Placement;
 use super::queue::Queue;
+use super::results::Results;
 use super::slots::{Row, Slots};
 use crate::stored::{ensure, unreadable};
 
@@ -79,7 +79,7 @@ impl Fixed {
         }
     }
 
-    fn close(&mut self, (end, start): (i64, i64), results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+    fn close(&mut self, (end, start): (i64, i64), results: &mut Results) -> Result<(), Failure> {
         self.slide_to(start, end);
         let mut window = self.open.remove(&(end, start)).unwrap_or_default();
         let role = Role::Window { start, end, emitted: true };
@@ -103,7 +103,7 @@ impl Fixed {
 }
 
 impl OpenWindows for Fixed {
-    fn add(&mut self, arrivals: &Arrivals, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+    fn add(&mut self, arrivals: &Arrivals, results: &mut Results) -> Result<(), Failure> {
         let placement = Placement::reader(arrivals.batch);
         let (mut rows, mut slots) = (Vec::with_capacity(arrivals.rows.len()), Vec::new());
         let (mut changed, mut before, mut after) = (HashSet::new(), Vec::new(), Vec::new());
@@ -145,7 +145,7 @@ impl OpenWindows for Fixed {
         self.next_window().map(|(end, _)| end).into_iter().chain(expiry).min()
     }
 
-    fn close_next(&mut self, due: i64, _: i64, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+    fn close_next(&mut self, due: i64, _: i64, results: &mut Results) -> Result<(), Failure> {
         if let Some(window) = self.next_window().filter(|(end, _)| *end <= due) {
             self.close(window, results)?;
         }

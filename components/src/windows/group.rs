@@ -7,19 +7,19 @@ use orientstream_runtime::{Entry, Failure, Keys};
 
 use super::Windows;
 use super::ledger::{Restored, Role};
+use super::results::Results;
 use super::sealed::{Sealed, Spans};
 use super::slots::Slots;
 
-/// One key group's windows. Its `results` are blocks made by [`Slots::read`].
+/// One key group's windows.
 pub trait OpenWindows: Send {
-    fn add(&mut self, arrivals: &Arrivals, results: &mut Vec<RecordBatch>) -> Result<(), Failure>;
+    fn add(&mut self, arrivals: &Arrivals, results: &mut Results) -> Result<(), Failure>;
 
     /// The watermark at which it next has something to emit or to forget.
     fn next_due(&self) -> Option<i64>;
 
     /// Does what is `due`, and may go on as far as `watermark`.
-    fn close_next(&mut self, due: i64, watermark: i64, results: &mut Vec<RecordBatch>)
-    -> Result<(), Failure>;
+    fn close_next(&mut self, due: i64, watermark: i64, results: &mut Results) -> Result<(), Failure>;
 
     /// Whether the end of the input would make it emit something.
     fn has_unfinished(&self) -> bool;

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
-use arrow::compute::{concat_batches, filter_record_batch};
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 use orientstream_runtime::{Bolt, Changes, Context, Ending, Entry, Failure, GroupState, Keys, Output};
 
 use super::counted::Counted;
 use super::fixed::Fixed;
 use super::group::{Arrivals, Group, OpenWindows};
+use super::results::Results;
 use super::sealed::Sealed;
 use super::sessions::Sessions;
 use super::slots::Slots;
@@ -58,13 +59,10 @@ impl Design {
     /// Emits `results` once they fill a block, or at the `last` whatever there is. A retraction and its
     /// replacement come from one call to a group, and so stay in one block.
     fn emit(&self, results: &mut Results, last: bool, out: &mut Output) -> Result<(), Failure> {
-        results.rows += results.blocks[results.counted..].iter().map(RecordBatch::num_rows).sum::<usize>();
-        results.counted = results.blocks.len();
-        if results.rows < if last { 1 } else { ROWS_PER_BLOCK } {
+        if results.rows() < if last { 1 } else { ROWS_PER_BLOCK } {
             return Ok(());
         }
-        let blocks = std::mem::take(results).blocks;
-        let folded = self.without_sealed(concat_batches(blocks[0].schema_ref(), &blocks)?)?;
+        let folded = self.without_sealed(std::mem::take(results).into_block(&self.layout.key_types)?)?;
         let Some(Evaluated { rows, values }) = self.results.evaluate(&folded, out)? else { return Ok(()) };
         let mut columns = vec![placeholder(rows.num_rows()); FIRST_FIELD];
         if self.retracts {
@@ -82,14 +80,6 @@ impl Design {
         out.emit(block_of(columns, rows.num_rows()));
         Ok(())
     }
-}
-
-#[derive(Default)]
-struct Results {
-    blocks: Vec<RecordBatch>,
-    /// The first `counted` blocks have this many rows.
-    rows: usize,
-    counted: usize,
 }
 
 pub struct KeyedWindows {
@@ -114,7 +104,7 @@ impl KeyedWindows {
         // All groups close one window before any closes the next, so that results come in order of time.
         while let Some(earliest) = waiting.iter().map(|(due, _)| *due).min() {
             for (_, group) in waiting.iter_mut().filter(|(due, _)| *due == earliest) {
-                group.close_next(earliest, time, &mut results.blocks)?;
+                group.close_next(earliest, time, &mut results)?;
                 self.design.emit(&mut results, false, out)?;
             }
             waiting.retain_mut(|(due, group)| {
@@ -140,10 +130,7 @@ impl Bolt for KeyedWindows {
         let (keys, event_time) = (&Keys::of(batch, &design.layout.key_columns), out.event_time());
         for (group, rows, hashes) in keys.by_group(self.groups.len()).iter() {
             let arrivals = Arrivals { batch, rows, hashes, keys, event_time, retracts: design.retracts };
-            self.groups[group]
-                .get_or_insert_with(|| design.new_group())
-                .open
-                .add(&arrivals, &mut results.blocks)?;
+            self.groups[group].get_or_insert_with(|| design.new_group()).open.add(&arrivals, &mut results)?;
             design.emit(&mut results, false, out)?;
         }
         design.emit(&mut results, true, out)

@@ -15,6 +15,7 @@ mod keyed;
 mod ledger;
 mod placing;
 mod queue;
+mod results;
 mod sealed;
 mod sessions;
 mod slots;

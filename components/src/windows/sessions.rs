@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use arrow::array::RecordBatch;
 use orientstream_runtime::{Failure, hash_key};
 
 use super::group::{Arrivals, OpenWindows};
 use super::key_map::KeyMap;
 use super::ledger::{Restored, Role};
 use super::placing::Placement;
+use super::results::Results;
 use super::slots::{Row, Slots};
 use crate::stored::unreadable;
 
@@ -58,7 +58,7 @@ impl Sessions {
     }
 
     /// Emits the sessions that have ended by `watermark`, and forgets those that can no longer change.
-    fn close_up_to(&mut self, watermark: i64, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+    fn close_up_to(&mut self, watermark: i64, results: &mut Results) -> Result<(), Failure> {
         let mut due = Vec::new();
         while self.next_due().is_some_and(|timer| timer <= watermark) {
             due.extend(self.timers.pop().map(|Reverse(timer)| timer));
@@ -101,7 +101,7 @@ impl Sessions {
 }
 
 impl OpenWindows for Sessions {
-    fn add(&mut self, arrivals: &Arrivals, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+    fn add(&mut self, arrivals: &Arrivals, results: &mut Results) -> Result<(), Failure> {
         let placement = Placement::reader(arrivals.batch);
         let (mut slots, mut replaced) = (Vec::with_capacity(arrivals.rows.len()), Vec::new());
         for (row, key, hash) in arrivals.iter() {
@@ -147,7 +147,7 @@ impl OpenWindows for Sessions {
         self.timers.peek().map(|Reverse((timer, _))| *timer)
     }
 
-    fn close_next(&mut self, _: i64, watermark: i64, results: &mut Vec<RecordBatch>) -> Result<(), Failure> {
+    fn close_next(&mut self, _: i64, watermark: i64, results: &mut Results) -> Result<(), Failure> {
         self.close_up_to(watermark, results)
     }
 

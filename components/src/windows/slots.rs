@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, Int64Array, RecordBatch};
-use orientstream_runtime::{Changes, Entry, Failure, Keys};
+use arrow::array::RecordBatch;
+use orientstream_runtime::{Changes, Entry, Failure};
 
 use super::ledger::{Ledger, Restored, Role};
+use super::results::Results;
 use crate::aggregation::{Folds, Layout, Step, Updates};
-use crate::shape::{FIRST_FIELD, RETRACT, block_of, placeholder};
 
 /// Roughly what the maps and queues spend on pointing to a slot.
 const BYTES_PER_REFERENCE: usize = 40;
@@ -134,20 +134,12 @@ impl Slots {
         self.folds.apply(&std::mem::take(&mut self.stacked), &std::mem::take(&mut self.running));
     }
 
-    /// Adds a block of the keys, the folds' results, and the windows' starts and ends.
-    pub fn read(&self, rows: &[Row], retracted: bool, blocks: &mut Vec<RecordBatch>) -> Result<(), Failure> {
-        if rows.is_empty() {
-            return Ok(());
+    pub fn read(&self, rows: &[Row], retracted: bool, results: &mut Results) -> Result<(), Failure> {
+        if !rows.is_empty() {
+            let (stacked, running): (Vec<u32>, Vec<u32>) =
+                rows.iter().map(|row| (row.stacked, row.running)).unzip();
+            results.add(rows, self.folds.results(&stacked, &running)?, retracted);
         }
-        let (stacked, running): (Vec<u32>, Vec<u32>) =
-            rows.iter().map(|row| (row.stacked, row.running)).unzip();
-        let mut columns = vec![placeholder(rows.len()); FIRST_FIELD];
-        columns[RETRACT] = Arc::new(BooleanArray::from(vec![retracted; rows.len()]));
-        columns.extend(Keys::decode(rows.iter().map(|row| row.key), &self.layout.key_types));
-        columns.extend(self.folds.results(&stacked, &running)?);
-        columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.start))));
-        columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.end))));
-        blocks.push(block_of(columns, rows.len()));
         Ok(())
     }
 

@@ -18,6 +18,9 @@ const BATCH: usize = 4096;
 pub fn run(topic: &str) {
     let mut config = client_config();
     config.set("group.id", "bare").set("enable.auto.commit", "false").set("fetch.queue.backoff.ms", "3");
+    // A short queue stays in the cache, and is much faster than the default.
+    config.set("queued.max.messages.kbytes", "4096").set("queued.min.messages", "32768");
+    config.set("fetch.max.bytes", "1048576");
     let (consumer, mut all): (BaseConsumer, _) = (config.create().unwrap(), TopicPartitionList::new());
     all.add_partition_offset(topic, 0, Offset::Beginning).unwrap();
     consumer.assign(&all).unwrap();

@@ -1,5 +1,5 @@
 //! Cuts a JSON array, or objects that span lines, into objects. It follows only strings and brackets,
-//! and leaves the rest to the decoder.
+//! and leaves the rest to the decoder. An object whose brackets never close ends where its layout says.
 
 use super::chunks::Span;
 use crate::formats::MAX_RECORD_BYTES;
@@ -31,7 +31,33 @@ pub struct DocumentCutter {
     scanned: usize,
     line_ends: u64,
     in_array: bool,
+    margin: Margin,
+    /// Brackets have failed to end a record, so from now on layout ends one at once, and no text is scanned a third time.
+    trusts_layout: bool,
     record: Option<Record>,
+}
+
+/// The blanks at the start of a line, until it has something else.
+#[derive(Clone, Copy)]
+struct Margin(Option<usize>);
+
+impl Default for Margin {
+    fn default() -> Self {
+        Self(Some(0))
+    }
+}
+
+impl Margin {
+    /// The line's indentation, if `byte` is the first thing on it.
+    #[inline]
+    fn step(&mut self, byte: u8) -> Option<usize> {
+        match byte {
+            b'\n' => self.0 = Some(0),
+            b' ' | b'\t' | b'\r' => self.0 = self.0.map(|blanks| blanks + 1),
+            _ => return self.0.take(),
+        }
+        None
+    }
 }
 
 /// A record whose end has not come.
@@ -44,7 +70,13 @@ struct Record {
     depth: usize,
     in_string: bool,
     escaped: bool,
-    after_colon: bool,
+    /// Outside strings, blanks aside.
+    last: u8,
+    /// Of its first line, if it begins that. It is forgotten at the first object that lines up with it.
+    indentation: Option<usize>,
+    has_deeper_line: bool,
+    /// How far from its start the next record seems to begin, and the line ends before that.
+    next: Option<(usize, u64)>,
     /// It is past the limit. Its start has been passed on, to be refused.
     skipping: bool,
 }
@@ -57,6 +89,11 @@ enum Step {
 }
 
 impl Record {
+    fn span(&self, end: usize) -> Option<Span> {
+        let span = Span { bytes: self.start..end, line: self.line, in_array: Some(self.in_array) };
+        (!self.skipping).then_some(span)
+    }
+
     #[inline]
     fn step(&mut self, byte: u8) -> Step {
         if self.in_string {
@@ -68,7 +105,7 @@ impl Record {
         match byte {
             b',' | b']' | b'\n' | b'{' if self.depth == 0 && !self.is_object => return Step::Beyond,
             // Where a key belongs, so this object lacks its end and the next has begun.
-            b'{' if self.depth == 1 && self.is_object && !self.after_colon => return Step::Beyond,
+            b'{' if self.depth == 1 && self.is_object && self.last != b':' => return Step::Beyond,
             b'{' | b'[' => self.depth += 1,
             b'}' | b']' if self.depth <= 1 => return Step::Last,
             b'}' | b']' => self.depth -= 1,
@@ -76,8 +113,16 @@ impl Record {
             b' ' | b'\t' | b'\r' | b'\n' => return Step::Within,
             _ => {}
         }
-        self.after_colon = byte == b':';
+        self.last = byte;
         Step::Within
+    }
+
+    /// Whether a line that starts with `byte` looks like the next record's.
+    fn lines_up(&mut self, byte: u8, indentation: usize) -> bool {
+        self.has_deeper_line |= self.indentation.is_some_and(|own| own < indentation);
+        // Where nothing is indented, a list's items line up too.
+        let may_be_item = self.last == b'[' && !self.has_deeper_line;
+        byte == b'{' && self.indentation.take_if(|own| *own == indentation).is_some() && !may_be_item
     }
 }
 
@@ -90,35 +135,24 @@ impl DocumentCutter {
     /// Takes the whole records out of `text`.
     pub fn cut(&mut self, text: &mut Vec<u8>, ended: bool) -> (Vec<u8>, Vec<Span>) {
         let mut spans = Vec::new();
-        let mut add = |record: &Record, end: usize| {
-            if !record.skipping {
-                spans.push(Span {
-                    bytes: record.start..end,
-                    line: record.line,
-                    in_array: Some(record.in_array),
-                });
-            }
-        };
-        for (at, &byte) in text.iter().enumerate().skip(self.scanned) {
-            self.line_ends += u64::from(byte == b'\n');
-            if let Some(record) = &mut self.record {
-                match record.step(byte) {
-                    Step::Within => continue,
-                    Step::Last => {
-                        add(record, at + 1);
-                        self.record = None;
-                        continue;
-                    }
-                    Step::Beyond => add(record, at),
-                }
-            }
-            self.record = self.begin(byte, at);
+        self.scan(text, self.scanned, &mut spans);
+        let is_hopeless =
+            |record: &Record| ended || record.skipping || text.len() - record.start > MAX_RECORD_BYTES;
+        if let Some(record) = &self.record
+            && let Some((length, line_ends)) = record.next.filter(|_| is_hopeless(record))
+        {
+            let next = record.start + length;
+            spans.extend(record.span(next));
+            let blanks = text[..next].iter().rev().take_while(|byte| **byte != b'\n').count();
+            (self.record, self.line_ends, self.margin, self.trusts_layout) =
+                (None, line_ends, Margin(Some(blanks)), true);
+            self.scan(text, next, &mut spans);
         }
         let mut taken = text.len();
         match &mut self.record {
-            Some(record) if ended || record.skipping || taken - record.start > MAX_RECORD_BYTES => {
-                add(record, taken);
-                (record.start, record.skipping) = (0, true);
+            Some(record) if is_hopeless(record) => {
+                spans.extend(record.span(taken));
+                (record.start, record.skipping, record.indentation) = (0, true, None);
             }
             Some(record) => taken = std::mem::take(&mut record.start),
             None => {}
@@ -131,7 +165,29 @@ impl DocumentCutter {
         (std::mem::replace(text, rest), spans)
     }
 
-    fn begin(&mut self, byte: u8, start: usize) -> Option<Record> {
+    fn scan(&mut self, text: &[u8], from: usize, spans: &mut Vec<Span>) {
+        for (at, &byte) in text.iter().enumerate().skip(from) {
+            self.line_ends += u64::from(byte == b'\n');
+            let indentation = self.margin.step(byte);
+            if let Some(record) = &mut self.record {
+                let lines_up = indentation.is_some_and(|it| record.lines_up(byte, it));
+                if lines_up {
+                    record.next = Some((at - record.start, self.line_ends));
+                }
+                match if lines_up && self.trusts_layout { Step::Beyond } else { record.step(byte) } {
+                    Step::Within => continue,
+                    Step::Last => {
+                        spans.extend(self.record.take().and_then(|record| record.span(at + 1)));
+                        continue;
+                    }
+                    Step::Beyond => spans.extend(record.span(at)),
+                }
+            }
+            self.record = self.begin(byte, at, indentation);
+        }
+    }
+
+    fn begin(&mut self, byte: u8, start: usize, indentation: Option<usize>) -> Option<Record> {
         match byte {
             b' ' | b'\t' | b'\r' | b'\n' | b',' => {}
             b'[' if !self.in_array => self.in_array = true,
@@ -144,6 +200,7 @@ impl DocumentCutter {
                     is_object: byte == b'{',
                     depth: usize::from(byte == b'{' || byte == b'['),
                     in_string: byte == b'"',
+                    indentation,
                     ..Record::default()
                 });
             }

@@ -37,6 +37,34 @@ fn a_bad_item_of_an_array_costs_only_itself() {
 }
 
 #[test]
+fn an_object_cut_inside_a_nested_value_costs_only_itself() {
+    let indented = |id| format!("  {{\n    \"id\": {id}\n  }}");
+    let [one, three, five] = [1, 3, 5].map(indented);
+    let cut = "  {\n    \"tags\": [";
+    for (content, lines) in [
+        (format!("[\n{one},\n{cut}\n{three},\n{cut}\n{five}\n]"), ["in:5", "in:10"]),
+        (format!("{one}\r\n{cut}\r\n{three}\r\n{cut}\r\n{five}"), ["in:4", "in:9"]),
+        (
+            "[\n{\"id\":1},\n{\"a\":[\"b\",\n{\"id\":3},\n{\"a\":{\"b\":\n{\"id\":5}\n]".to_owned(),
+            ["in:3", "in:5"],
+        ),
+    ] {
+        let finished = read(IDS, content).succeeds();
+        assert_eq!(integers(&parse_rows(&finished.stdout), "id"), [1, 3, 5]);
+        assert_letters(&finished, &lines.map(|line| (line, "not valid")));
+    }
+}
+
+#[test]
+fn nested_objects_that_line_up_with_their_record_are_no_records() {
+    let content =
+        "[\n{\n \"id\": 1, \"a\":\n{\"id\": 7}\n},\n{\n\"id\": 2, \"a\": [\n{\"id\": 8},\n{\"id\": 9}";
+    let finished = read(IDS, content).succeeds();
+    assert_eq!(finished.stdout, "{\"id\":1}\n");
+    assert_letters(&finished, &[("in:6", "not valid")]);
+}
+
+#[test]
 fn a_broken_first_line_does_not_change_how_the_rest_is_read() {
     for first in ["{\"id\":", "[INFO] started", "{\"id\":1,\"a\":["] {
         let finished = read(IDS, format!("{first}\n{{\"id\":2}}\n")).succeeds();

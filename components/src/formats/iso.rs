@@ -15,7 +15,7 @@ fn number(digits: &[u8]) -> Option<u32> {
 
 #[inline]
 pub fn read_date(text: &[u8]) -> Option<NaiveDate> {
-    let [b'1'..=b'9', _, _, _, b'-', _, _, b'-', _, _] = text else { return None };
+    let [_, _, _, _, b'-', _, _, b'-', _, _] = text else { return None };
     NaiveDate::from_ymd_opt(number(&text[..4])? as i32, number(&text[5..7])?, number(&text[8..10])?)
 }
 
@@ -85,7 +85,7 @@ mod tests {
             let expected = instant.to_rfc3339_opts(SecondsFormat::AutoSi, true);
             write_instant(micros, &mut written);
             assert_eq!(written, expected.as_bytes());
-            assert_eq!(read_instant(&expected), (1000..=9999).contains(&instant.year()).then_some(micros));
+            assert_eq!(read_instant(&expected), (0..=9999).contains(&instant.year()).then_some(micros));
         }
     }
 
@@ -101,6 +101,7 @@ mod tests {
             "1x:00:00Z",
         ];
         assert_eq!(times.map(|time| read_instant(&format!("2024-01-31T{time}"))), [None; 7]);
-        assert_eq!(["2023-02-29", "2024-+1-01", "0999-01-01", "2024-01-é"].map(read_days), [None; 4]);
+        assert_eq!(["2023-02-29", "2024-+1-01", "-999-01-01", "2024-01-é"].map(read_days), [None; 4]);
+        assert_eq!(read_days("0001-01-01"), Some(-719_162));
     }
 }

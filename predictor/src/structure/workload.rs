@@ -195,10 +195,18 @@ impl<'a> Workload<'a> {
         self.busiest_worker(configuration, |stage| f64::from(!stage.operator.waits))
     }
 
+    /// The cores that Kafka's client and the like take from each worker. Workers are slow to come, so this must be
+    /// foreseen. One process has no remedy to prepare, and its learners see the shortfall.
+    fn overhead_of_each(&self, workers: u32) -> f64 {
+        let can_add_workers = self.structure.topology.limits.workers > 1;
+        if can_add_workers { self.structure.overhead_cores / f64::from(workers.max(1)) } else { 0.0 }
+    }
+
     pub fn capacity(&self, configuration: &Configuration) -> Capacity {
         let cores = f64::from(self.structure.topology.machine.cores.max(1));
         let cpu = self.busiest_worker(configuration, |stage| stage.profile.cpu_share);
-        let mut least = Capacity { rate: cpu.capacity(cores), bottleneck: Bottleneck::Cores };
+        let free = (cores - self.overhead_of_each(configuration.workers)).max(0.1 * cores);
+        let mut least = Capacity { rate: cpu.capacity(free), bottleneck: Bottleneck::Cores };
         let mut limit = |rate: f64, bottleneck| {
             if rate < least.rate {
                 least = Capacity { rate, bottleneck };

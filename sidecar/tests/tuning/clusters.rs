@@ -41,6 +41,16 @@ fn a_ramp_is_met_ahead_of_time_although_workers_are_slow_to_start() {
 }
 
 #[test]
+fn workers_are_added_when_what_runs_outside_the_executors_fills_their_cores() {
+    let mut replay = Replay::of(counting(&[])).on_workers(32, 0);
+    // As Kafka's client does.
+    replay.calibration.overhead.points[0].seconds = 6e-6;
+    let ramp = (0..180).map(|minute| (60.0, 300e3 * 1.01f64.powi(minute)));
+    let run = replay.tuned(&Vec::from_iter(ramp));
+    assert!(run.seconds_outside_slo(300) < 108, "{}", run.seconds_outside_slo(300));
+}
+
+#[test]
 fn t4_a_hot_partition_is_named_and_gets_no_workers_that_cannot_help() {
     let mut replay = Replay::of(counting(&[])).on_workers(32, 12);
     (replay.calibration.operators[1].points[0].seconds, replay.assumptions.hot_partition) = (2e-5, 0.6);

@@ -69,7 +69,7 @@ pub fn topology(status: &Status) -> String {
 }
 
 fn workers(status: &Status, all: u32) -> String {
-    let list = |numbers: &[u32]| Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
+    let list = |numbers: &[u32]| Vec::from_iter(numbers.iter().map(|number| format!("#{number}"))).join(",");
     let rows = status.workers.iter().map(|it| {
         let partitions = if it.partitions.is_empty() { NONE.to_owned() } else { list(&it.partitions) };
         [

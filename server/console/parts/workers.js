@@ -20,7 +20,7 @@ export function workers({ workers: all }, partitions) {
           "tr",
           { key: `${at} ${it.name}` },
           h("th", { scope: "row" }, it.name),
-          cell(it.partitions.join(", ") || NONE),
+          cell(it.partitions.map((partition) => `#${partition}`).join(", ") || NONE),
           [rate(it.rate), number(it.cores), bytes(it.memory_bytes)].map((text) => numberCell(text)),
         ),
       ),

@@ -1,5 +1,6 @@
 //! Runs a DAG of operators over Arrow blocks. It knows no concrete component.
 
+mod allocator;
 mod bolt;
 mod checkpoint;
 mod children;

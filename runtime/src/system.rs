@@ -58,15 +58,6 @@ pub fn lower_thread_priority() {
     }
 }
 
-/// Gives memory that the allocator keeps back to the system.
-pub fn release_free_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and may be called from any thread.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}
-
 pub struct ProcessGauge {
     /// `None` where the system gives no figures, which then read as zero.
     system: Option<System>,

@@ -7,8 +7,9 @@ use orientstream_spec::units::show_bytes;
 use parking_lot::MutexGuard;
 
 use super::{Engine, State};
+use crate::allocator::{keep_free_memory_briefly, release_free_memory};
 use crate::plan::component_of;
-use crate::system::{ProcessGauge, release_free_memory};
+use crate::system::ProcessGauge;
 use crate::{Ending, Failure, Notify};
 
 /// As shares of the limit. What is left above the last is for finishing and for the final checkpoint.
@@ -43,6 +44,7 @@ pub struct MemoryGuard {
 
 impl MemoryGuard {
     pub fn new(limit: u64, notify: Notify, now: Instant) -> Self {
+        keep_free_memory_briefly();
         let gauge = ProcessGauge::of_memory();
         Self {
             limit: limit as f64,

@@ -40,6 +40,17 @@ fn it_has_the_totals_and_a_timeline() {
 }
 
 #[test]
+fn bulk_input_is_first_sampled_long_before_its_end() {
+    let scratch = Scratch::new();
+    scratch.write("in", "a\n".repeat(3_000_000));
+    let manifest = "tuning: {limits: {threads: 2}}\n\
+                    spouts: {in: {type: file, path: in, format: lines}}\nsinks: {out: {type: count, from: in}}";
+    scratch.run_manifest(manifest, &["--report", "report.json"]).succeeds();
+    let first = &scratch.json("report.json")["timeline"][0];
+    assert!(number(first, "rate") * number(first, "at_seconds") < 1e6, "{first}");
+}
+
+#[test]
 fn a_report_that_cannot_be_written_is_refused_before_the_run() {
     let manifest =
         "spouts: {in: {type: generator, dataset: ids, rate: 1/s}}\nsinks: {out: {type: count, from: in}}";

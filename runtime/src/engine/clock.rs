@@ -13,6 +13,8 @@ use crate::optional::Regions;
 use crate::{Outcome, Position};
 
 pub const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
+/// So many records show what each operator costs, and bulk input need not wait a second for its threads.
+pub const BULK_FOR_A_SAMPLE: usize = 100_000;
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 const SAMPLES_KEPT: usize = 64;
 
@@ -24,12 +26,12 @@ pub fn next_beat(beat: Instant, now: Instant) -> Instant {
 impl Engine {
     pub(super) fn keep_time(self: &Arc<Self>, mut sampler: Sampler, mut memory: MemoryGuard) -> Outcome {
         let mut state = self.state.lock();
-        let mut next_sample = self.first_sample;
         while !state.ended {
-            if Instant::now() >= next_sample {
+            if Instant::now() >= state.next_sample {
+                state.bulk_until_sample = None;
                 self.publish_sample(&mut state, &mut sampler);
-                while next_sample <= Instant::now() {
-                    next_sample += SAMPLE_PERIOD;
+                while state.next_sample <= Instant::now() {
+                    state.next_sample += SAMPLE_PERIOD;
                 }
                 let positions = state.barriers.positions.clone();
                 MutexGuard::unlocked(&mut state, || commit(&sampler, &positions, false));
@@ -40,7 +42,7 @@ impl Engine {
             }
             let now = Instant::now();
             self.dispatch(&mut state, now, None);
-            let own = next_sample.min(memory.next_check);
+            let own = state.next_sample.min(memory.next_check);
             state.clock_wakes_at = state.flow.next_deadline(now).map_or(own, |due| due.min(own));
             if !state.ended {
                 let deadline = state.clock_wakes_at;
@@ -80,6 +82,15 @@ impl Engine {
         }
         self.regions().inspect(|regions| regions.add_to(&mut outcome));
         outcome
+    }
+
+    pub(super) fn count_bulk(&self, state: &mut State, records: usize) {
+        let Some(left) = &mut state.bulk_until_sample else { return };
+        *left = left.saturating_sub(records);
+        if *left == 0 {
+            (state.next_sample, state.bulk_until_sample) = (Instant::now(), None);
+            self.alarm.notify_one();
+        }
     }
 
     /// Goes on sampling for as long as optional queries run.

@@ -59,7 +59,6 @@ pub struct Engine {
     abort: Stop,
     stalls: Stalls,
     permits: Option<Permits>,
-    first_sample: Instant,
     /// For each pool.
     work_ready: [Condvar; 2],
     /// For each source.
@@ -88,6 +87,9 @@ struct State {
     latencies: Latencies,
     samples: VecDeque<Sample>,
     samples_taken: usize,
+    next_sample: Instant,
+    /// The records of bulk input after which the first sample is taken early.
+    bulk_until_sample: Option<usize>,
     sampling: bool,
     clock_wakes_at: Instant,
     barriers: Barriers,

@@ -191,6 +191,9 @@ impl Engine {
             ..Tally::default()
         };
         state.flow.account(node, 0, outbox, &tally)?;
+        if state.sources[source].bulk {
+            self.count_bulk(&mut state, records);
+        }
         self.dispatch(&mut state, Instant::now(), None);
         Ok(())
     }

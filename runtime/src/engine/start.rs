@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::alignment::meetings;
 use super::barriers::{Barriers, Checkpoints};
-use super::clock::{SAMPLE_PERIOD, next_beat};
+use super::clock::{BULK_FOR_A_SAMPLE, SAMPLE_PERIOD, next_beat};
 use super::event_time::EventTime;
 use super::flow::Flow;
 use super::jobs::Jobs;
@@ -117,6 +117,8 @@ impl Engine {
             let most_bytes = (context.memory_limit / JOB_SHARE_OF_MEMORY).min(MOST_JOB_BYTES);
             Jobs::new(controller, period, plan.blocks.slots, most_bytes as usize)
         });
+        let beat = plan.hosting.sample_beat;
+        let may_grow = !part.is_optional() && configuration.threads < description.limits.threads;
         let state = State {
             jobs,
             flow,
@@ -129,6 +131,8 @@ impl Engine {
             latencies: Default::default(),
             samples: Default::default(),
             samples_taken: 0,
+            next_sample: beat.map_or(started + SAMPLE_PERIOD, |beat| next_beat(beat, started)),
+            bulk_until_sample: (may_grow && beat.is_none()).then_some(BULK_FOR_A_SAMPLE),
             sampling: true,
             clock_wakes_at: started,
             barriers: Barriers::new(checkpoints.is_some(), interval),
@@ -152,10 +156,6 @@ impl Engine {
             progress: context.progress,
             stalls: context.stalls,
             permits: plan.hosting.permits,
-            first_sample: plan
-                .hosting
-                .sample_beat
-                .map_or(started + SAMPLE_PERIOD, |beat| next_beat(beat, started)),
             work_ready: Default::default(),
             room: spouts.iter().map(|_| Default::default()).collect(),
             alarm: Default::default(),

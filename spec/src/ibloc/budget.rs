@@ -4,6 +4,9 @@ use crate::{Description, OperatorDescription};
 
 /// The share of the SLO spent on purpose. The rest absorbs queueing and rises in the load.
 const PLANNED_SHARE: f64 = 0.6;
+/// Waking threads and a broker's answers take this long now and then, however short the SLO is.
+const LEAST_UNPLANNED_SECONDS: f64 = 0.008;
+const LEAST_PLANNED_SHARE: f64 = 0.2;
 /// Holding records for longer saves nothing that can be measured.
 const LONGEST_STAGE_SECONDS: f64 = 2.0;
 /// The time between checkpoints where no output waits for them.
@@ -53,7 +56,8 @@ impl Budget {
 
     /// `holding_stages` counts the operators that hold results, on the path that has most of them.
     pub fn new(slo_seconds: f64, holding_stages: u32) -> Self {
-        let stage = (PLANNED_SHARE * slo_seconds / f64::from(1 + holding_stages)).min(LONGEST_STAGE_SECONDS);
+        let share = (1.0 - LEAST_UNPLANNED_SECONDS / slo_seconds).clamp(LEAST_PLANNED_SHARE, PLANNED_SHARE);
+        let stage = (share * slo_seconds / f64::from(1 + holding_stages)).min(LONGEST_STAGE_SECONDS);
         Self {
             stage,
             hold: stage,
@@ -80,6 +84,13 @@ mod tests {
     #[test]
     fn holding_stages_share_the_target() {
         assert!((Budget::new(1.0, 2).stage - 0.2).abs() < 1e-12);
+    }
+
+    #[test]
+    fn a_short_slo_leaves_eight_milliseconds_unplanned() {
+        for (slo, planned) in [(0.02, 0.012), (0.015, 0.007), (0.01, 0.002), (0.005, 0.001)] {
+            assert!((Budget::new(slo, 0).stage - planned).abs() < 1e-12, "{slo}");
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use orientstream_runtime::{Context, Failure};
 use parking_lot::{Condvar, Mutex};
+use rdkafka::bindings::rd_kafka_flush;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
@@ -20,6 +21,8 @@ use crate::patience::Patience;
 
 /// The longest that an abort goes unseen.
 const ABORT_CHECK: Duration = Duration::from_millis(200);
+/// Short, because a flush also waits for the other executors' records.
+const FLUSH_MILLISECONDS: i32 = 1;
 /// The client's default.
 const BATCH_BYTES: u64 = 1_000_000;
 
@@ -74,7 +77,7 @@ impl Producer {
             ("partitioner", "murmur2_random"),
             // An outage holds the stream back for as long as it lasts.
             ("message.timeout.ms", "0"),
-            // Blocks are batches already, and every flush waits this long.
+            // Blocks are batches already, and a wait for deliveries cuts this short.
             ("linger.ms", "2"),
             ("message.max.bytes", &most.to_string()),
             ("queue.buffering.max.kbytes", &(buffer_bytes(context).max(2 * most) >> 10).to_string()),
@@ -141,6 +144,9 @@ impl Producer {
 
     /// Waits until the broker has every record that was sent with `deliveries`.
     pub fn await_all(&self, topic: &Topic, deliveries: &Deliveries) -> Result<(), Failure> {
+        if deliveries.pending.load(Ordering::Acquire) > 0 {
+            self.stop_lingering();
+        }
         let mut progress = (usize::MAX, Instant::now());
         let mut outage: Option<Wait> = None;
         let mut guard = deliveries.lock.lock();
@@ -166,6 +172,12 @@ impl Producer {
             }
             deliveries.settled.wait_for(&mut guard, ABORT_CHECK);
         }
+    }
+
+    /// The client sends without delay for as long as a flush lasts. rust-rdkafka's is over before its threads wake.
+    fn stop_lingering(&self) {
+        // SAFETY: the client is alive. Its reports are events, so this only waits and calls nothing back.
+        unsafe { rd_kafka_flush(self.client.client().native_ptr(), FLUSH_MILLISECONDS) };
     }
 
     fn cannot_write(&self, topic: &Topic, error: &KafkaError) -> Failure {

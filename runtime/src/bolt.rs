@@ -64,7 +64,17 @@ pub trait Bolt: Send {
 }
 
 /// One key group's state, handed over as it lies in memory.
-pub type GroupState = Box<dyn Any + Send>;
+pub struct GroupState(Box<dyn Any + Send>);
+
+impl GroupState {
+    pub fn new<T: Any + Send>(group: T) -> Self {
+        Self(Box::new(group))
+    }
+
+    pub fn into_inner<T: Any>(self) -> T {
+        *self.0.downcast().expect("the state is from an executor of the same operator")
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {

@@ -9,7 +9,7 @@ use super::table::{Layout, Table};
 use crate::sql::Projection;
 
 /// Past this many keys the table no longer fits a cache, and combining costs more than it saves.
-const MAX_KEYS: usize = 1 << 17;
+pub const MAX_COMBINED_KEYS: usize = 1 << 17;
 const ROWS_PER_BLOCK: usize = 8192;
 
 pub struct Combiner {
@@ -47,7 +47,7 @@ impl Bolt for Combiner {
         let updates = Updates { rows: &self.numbers[..rows], entries: &self.entries, retracted: None };
         self.table.update(&self.layout, &batch, &updates)?;
         out.hold();
-        if self.table.keys.entries() >= MAX_KEYS { self.flush(out) } else { Ok(()) }
+        if self.table.keys.entries() >= MAX_COMBINED_KEYS { self.flush(out) } else { Ok(()) }
     }
 
     fn flush(&mut self, out: &mut Output) -> Result<(), Failure> {

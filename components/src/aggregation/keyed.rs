@@ -137,12 +137,11 @@ impl Bolt for KeyedAggregate {
     }
 
     fn take_group(&mut self, group: usize) -> Option<GroupState> {
-        Some(self.groups[group].take()?)
+        self.groups[group].take().map(GroupState::new)
     }
 
     fn put_group(&mut self, group: usize, state: GroupState) {
-        self.groups[group] =
-            Some(state.downcast().expect("the state is from an executor of the same operator"));
+        self.groups[group] = Some(state.into_inner());
     }
 
     fn state_bytes(&self) -> usize {

@@ -25,6 +25,7 @@ mod spread;
 mod table;
 
 pub use accumulators::{Step, Updates};
+pub use combiner::MAX_COMBINED_KEYS;
 pub use fold::Fold;
 pub use group::is_most;
 pub use key_table::{Key, KeyTable};

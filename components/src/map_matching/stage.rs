@@ -251,12 +251,11 @@ impl Bolt for Matching {
     }
 
     fn take_group(&mut self, group: usize) -> Option<GroupState> {
-        Some(self.fleets[group].take()?)
+        self.fleets[group].take().map(GroupState::new)
     }
 
     fn put_group(&mut self, group: usize, state: GroupState) {
-        self.fleets[group] =
-            Some(state.downcast().expect("the state is from an executor of the same operator"));
+        self.fleets[group] = Some(state.into_inner());
     }
 
     fn state_bytes(&self) -> usize {

@@ -157,11 +157,11 @@ impl Bolt for Deduplicator {
     }
 
     fn take_group(&mut self, group: usize) -> Option<GroupState> {
-        Some(Box::new(std::mem::take(&mut self.groups[group])))
+        Some(GroupState::new(std::mem::take(&mut self.groups[group])))
     }
 
     fn put_group(&mut self, group: usize, state: GroupState) {
-        self.groups[group] = *state.downcast().expect("the state is from an executor of the same operator");
+        self.groups[group] = state.into_inner();
     }
 
     fn state_bytes(&self) -> usize {

@@ -8,11 +8,9 @@ use orientstream_runtime::{Failure, Keys, Output, hash_key};
 
 use super::ROWS_PER_BLOCK;
 use super::placing::Placement;
-use crate::aggregation::{Folds, KeyTable, Layout, ShortKeys, Updates};
+use crate::aggregation::{Folds, KeyTable, Layout, MAX_COMBINED_KEYS, ShortKeys, Updates};
 use crate::shape::block_of_fields;
 
-/// Past this many keys the table no longer fits a cache, and combining costs more than it saves.
-const MAX_KEYS: usize = 1 << 17;
 /// Records come nearly in order, so few placements are open at once.
 const QUICK_PLACEMENTS: usize = 8;
 const NUMBER_BYTES: usize = size_of::<u32>();
@@ -51,18 +49,14 @@ impl Combiner {
             key.clear();
             key.extend(number.to_le_bytes());
             for row in entries.len()..entries.len() + run.len() {
-                let mut add = |is_listed: bool| {
-                    key.truncate(NUMBER_BYTES);
-                    key.extend_from_slice(keys.get(row));
-                    if is_listed {
-                        self.keys.entry(&key, hash_key(&key))
-                    } else {
-                        self.keys.add_unlisted(&key)
-                    }
-                };
                 entries.push(match quick.as_mut().zip(keys.short(row)) {
-                    Some((quick, short)) => quick.entry(short, || add(false)),
-                    None => add(true),
+                    Some((quick, short)) => {
+                        quick.entry(short, || self.keys.add_unlisted(numbered(&mut key, keys.get(row))))
+                    }
+                    None => {
+                        let key = numbered(&mut key, keys.get(row));
+                        self.keys.entry(key, hash_key(key))
+                    }
                 });
             }
             self.placements.resize(self.keys.entries(), run[0]);
@@ -76,7 +70,8 @@ impl Combiner {
             &Updates { rows: &rows, entries: &entries, retracted: None },
         )?;
         out.hold();
-        self.flush_if_due(if self.keys.entries() >= MAX_KEYS { i64::MAX } else { out.event_time() }, out)
+        let is_full = self.keys.entries() >= MAX_COMBINED_KEYS;
+        self.flush_if_due(if is_full { i64::MAX } else { out.event_time() }, out)
     }
 
     pub fn flush_if_due(&mut self, watermark: i64, out: &mut Output) -> Result<(), Failure> {
@@ -104,4 +99,11 @@ impl Combiner {
         let keys = self.keys.bytes() + self.short.iter().map(ShortKeys::bytes).sum::<usize>();
         keys + self.folds.bytes() + self.placements.capacity() * size_of::<Placement>()
     }
+}
+
+/// Puts `key` after the number that `buffer` begins with.
+fn numbered<'a>(buffer: &'a mut Vec<u8>, key: &[u8]) -> &'a [u8] {
+    buffer.truncate(NUMBER_BYTES);
+    buffer.extend_from_slice(key);
+    buffer
 }

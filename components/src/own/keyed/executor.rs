@@ -178,11 +178,11 @@ impl<B: KeyedBolt> Bolt for Executor<B> {
     }
 
     fn take_group(&mut self, group: usize) -> Option<GroupState> {
-        Some(Box::new(self.groups.get_mut(group)?.take()?))
+        self.groups.get_mut(group)?.take().map(GroupState::new)
     }
 
     fn put_group(&mut self, group: usize, state: GroupState) {
-        self.groups[group] = state.downcast().ok().map(|group| *group);
+        self.groups[group] = Some(state.into_inner());
     }
 
     fn state_bytes(&self) -> usize {

@@ -15,9 +15,7 @@ mod transactions;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::pin::pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
 
 use orientstream_components::{Options, load_bytes};
 use orientstream_datasets::Dataset;
@@ -27,8 +25,8 @@ use rdkafka::client::DefaultClientContext;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::broker::{Topic, brokers, client_config};
-use crate::support::{Finished, Running, Scratch, counts, example, generate, parse_rows, wait_until};
+use crate::support::broker::{Topic, answer, brokers, client_config};
+use crate::support::{Finished, Running, Scratch, counts, example, generate, parse_rows};
 
 const RUN: [&str; 4] = ["run", "topology.yaml", "--report", "report.json"];
 
@@ -73,17 +71,6 @@ fn stop(running: Running) -> Finished {
 
 fn admin() -> AdminClient<DefaultClientContext> {
     client_config().create().unwrap()
-}
-
-/// The admin client's own thread does the work.
-fn answer<T>(request: impl Future<Output = T>) -> T {
-    let (mut request, mut polled) = (pin!(request), Poll::Pending);
-    wait_until("the broker answers", || {
-        polled = request.as_mut().poll(&mut Context::from_waker(Waker::noop()));
-        polled.is_ready()
-    });
-    let Poll::Ready(answer) = polled else { unreachable!() };
-    answer
 }
 
 #[test]

@@ -5,12 +5,10 @@ mod samples;
 
 use std::collections::BTreeSet;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
-use crate::support::broker::{Topic, brokers, client_config};
-use crate::support::{PATIENCE, Scratch, parse_rows};
+use crate::support::broker::{Topic, brokers};
+use crate::support::{Scratch, parse_rows};
 
 const WORDS: &str = "
 version: 1
@@ -114,12 +112,6 @@ fn a_profile_replays_a_topic_and_moves_no_group() {
     assert!(trial["busy"]["numbers"].as_f64() > Some(0.0), "{trial}");
     assert_eq!(output.end_offsets().unwrap(), [0]);
     for group in [from.as_str(), "orientstream.profile"] {
-        let consumer: BaseConsumer = client_config().set("group.id", group).create().unwrap();
-        let mut asked = TopicPartitionList::new();
-        asked.add_partition(from, 0);
-        assert_eq!(
-            consumer.committed_offsets(asked, PATIENCE).unwrap().elements()[0].offset(),
-            Offset::Invalid
-        );
+        assert_eq!(input.committed_by(group)().unwrap(), [None]);
     }
 }

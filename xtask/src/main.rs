@@ -27,6 +27,9 @@ usage: cargo xtask COMMAND
 
 Every kafka command takes --port N.";
 
+/// Tests spend most of their time waiting for paced input and for samples, so more can run than there are cores.
+const LEAST_TEST_THREADS: usize = 5;
+
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
@@ -82,6 +85,10 @@ fn test(filters: &[&str]) -> Result<()> {
     let broker = Broker::start_temporary(&distribution)?;
     let mut tests = cargo::command(&["test", "--no-fail-fast", "--", "--include-ignored"]);
     tests.env(duckdb::VARIABLE, duckdb);
+    if std::env::var_os("RUST_TEST_THREADS").is_none() {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        tests.env("RUST_TEST_THREADS", cores.max(LEAST_TEST_THREADS).to_string());
+    }
     process::run(tests.args(filters).env("ORIENTSTREAM_TEST_BROKERS", broker.address()))
 }
 

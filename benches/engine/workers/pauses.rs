@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::{Message, Offset};
 use rustix::process::Signal;
 
 use super::stage::{Stage, stop};
 use crate::Scale;
-use crate::support::broker::client_config;
+use crate::support::broker::{client_config, reader};
 use crate::table::Figure;
 
 const PARTITIONS: i32 = 4;
@@ -23,10 +22,7 @@ pub fn run(scale: Scale) -> Vec<Figure> {
     let mut workers = stage.workers(1);
     stage.input.produce((0..scale.of(KEYS)).map(|key| format!("key{key}")));
     stage.await_all_read();
-    let (consumer, mut all) = (watcher(), TopicPartitionList::new());
-    (0..PARTITIONS)
-        .for_each(|partition| all.add_partition_offset(&stage.output.name, partition, Offset::End).unwrap());
-    consumer.assign(&all).unwrap();
+    let consumer = reader(&mut client_config(), &stage.output.name, PARTITIONS, Offset::End);
     let mut seen = HashMap::new();
     let mut longest_gap = |seconds: u64| {
         let (until, mut longest) = (Instant::now() + Duration::from_secs(seconds), Duration::ZERO);
@@ -63,13 +59,4 @@ pub fn run(scale: Scale) -> Vec<Figure> {
         stop(vec![workers.remove(0)]);
         figures
     })
-}
-
-fn watcher() -> BaseConsumer {
-    let mut config = client_config();
-    config
-        .set("group.id", "pauses")
-        .set("enable.auto.commit", "false")
-        .set("isolation.level", "read_committed");
-    config.create().unwrap()
 }

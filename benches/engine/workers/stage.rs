@@ -4,11 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use orientstream_datasets::Generator;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Offset, TopicPartitionList};
 use rustix::process::Signal;
 
-use crate::support::broker::{Topic, brokers, client_config};
+use crate::support::broker::{Topic, brokers};
 use crate::support::{Running, Scratch, wait_until};
 
 const TICK: Duration = Duration::from_millis(10);
@@ -76,14 +74,11 @@ impl Stage {
 
     /// Until the spout's group has committed all of the input, and the last of it has had time to come out.
     pub fn await_all_read(&self) {
-        let consumer: BaseConsumer = client_config().set("group.id", &self.input.name).create().unwrap();
-        let ends = Vec::from_iter(self.input.end_offsets().unwrap().into_iter().map(Offset::Offset));
+        let (committed, ends) =
+            (self.input.committed_by(&self.input.name), self.input.end_offsets().unwrap());
         wait_until("all is read", || {
             std::thread::sleep(10 * TICK);
-            let mut asked = TopicPartitionList::new();
-            asked.add_partition_range(&self.input.name, 0, self.partitions - 1);
-            let committed = consumer.committed_offsets(asked, Duration::from_secs(10));
-            committed.is_ok_and(|it| it.elements().iter().map(|it| it.offset()).eq(ends.iter().copied()))
+            committed().is_ok_and(|it| it.into_iter().eq(ends.iter().copied().map(Some)))
         });
         std::thread::sleep(Duration::from_secs(1));
     }

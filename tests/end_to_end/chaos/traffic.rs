@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use rdkafka::consumer::BaseConsumer;
+use rdkafka::{Message, Offset};
 
 use super::answers;
 use super::checker::Verdict;
 use super::input::Input;
 use super::job::{Job, PARTITIONS};
-use crate::support::broker::Topic;
+use crate::support::broker::{Topic, config_for, reader};
 
 const TICK: Duration = Duration::from_millis(40);
 
@@ -120,14 +120,7 @@ impl Drop for Traffic {
 }
 
 fn follow(brokers: &str, topic: &str) -> BaseConsumer {
-    let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", brokers).set("isolation.level", "read_committed");
-    config.set("group.id", "chaos").set("enable.auto.commit", "false").set("auto.offset.reset", "earliest");
-    config.set("reconnect.backoff.max.ms", "500").set("fetch.wait.max.ms", "100");
-    let (consumer, mut assignment) = (config.create::<BaseConsumer>().unwrap(), TopicPartitionList::new());
-    for partition in 0..PARTITIONS {
-        assignment.add_partition_offset(topic, partition, Offset::Beginning).unwrap();
-    }
-    consumer.assign(&assignment).unwrap();
-    consumer
+    let mut config = config_for(brokers);
+    config.set("auto.offset.reset", "earliest").set("reconnect.backoff.max.ms", "500");
+    reader(config.set("fetch.wait.max.ms", "100"), topic, PARTITIONS, Offset::Beginning)
 }

@@ -2,12 +2,8 @@
 
 use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Offset, TopicPartitionList};
-
 use super::tuning::feeding;
 use super::{Shared, stop};
-use crate::support::broker::client_config;
 use crate::support::http::Service;
 
 #[test]
@@ -20,15 +16,9 @@ fn a_partition_that_falls_far_behind_makes_the_spouts_of_all_workers_wait() {
     );
     let shared = Shared::new(2, "fields: {id: int64}", &bolt);
     let group = format!("orientstream.{}.in", shared.input.name);
-    let consumer: BaseConsumer = client_config().set("group.id", group).create().unwrap();
+    let committed = shared.input.committed_by(&group);
     // The second partition has nothing to look up, so only a plea can hold its spout back.
-    let unread = || {
-        let mut second = TopicPartitionList::new();
-        second.add_partition(&shared.input.name, 1);
-        let read =
-            consumer.committed_offsets(second, Duration::from_secs(60)).unwrap().elements()[0].offset();
-        shared.input.end_offsets().unwrap()[1] - if let Offset::Offset(read) = read { read } else { 0 }
-    };
+    let unread = || shared.input.end_offsets().unwrap()[1] - committed().unwrap()[1].unwrap_or(0);
     let mut workers = [(); 2].map(|()| shared.worker(&[]));
     feeding(&shared, |rate| {
         rate.store(60, std::sync::atomic::Ordering::Relaxed);

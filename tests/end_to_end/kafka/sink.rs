@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use rdkafka::admin::{AdminOptions, AlterConfig, ResourceSpecifier};
 use serde_json::{Value, json};
 use xtask::kafka::Distribution;
 
 use super::transactions::{Markers, second_cluster};
-use super::{RUN, admin, answer, at, sorted_numbers, topology};
+use super::{RUN, at, sorted_numbers, topology};
 use crate::support::broker::{Topic, brokers};
-use crate::support::{Running, Scratch, json_lines, wait_until};
+use crate::support::{Running, Scratch, json_lines};
 
 const EXACTLY_ONCE: [&str; 4] = ["run", "topology.yaml", "--state-dir", "state"];
 const SPOUT: &str =
@@ -61,24 +60,14 @@ fn k5_a_key_keeps_its_order_in_the_partition_that_java_picks() {
     }
 }
 
-pub fn topic_with(key: &str, value: &str) -> Topic {
-    let (topic, admin, options) = (Topic::fresh("set", 1), admin(), AdminOptions::new());
-    let resource = ResourceSpecifier::Topic(&topic.name);
-    answer(admin.alter_configs([&AlterConfig::new(resource).set(key, value)], &options)).unwrap();
-    wait_until("the setting is in force", || {
-        let described = answer(admin.describe_configs([&resource], &options)).unwrap().remove(0).unwrap();
-        described.get(key).unwrap().value.as_deref() == Some(value)
-    });
-    topic
-}
-
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
 fn r6_a_record_above_the_topics_limit_is_a_dead_letter_and_its_neighbours_are_written() {
     for (run, brokers) in
         [(&RUN[..], brokers()), (&EXACTLY_ONCE, brokers()), (&EXACTLY_ONCE, second_cluster())]
     {
-        let (small, roomy) = (topic_with("max.message.bytes", "5000"), Topic::fresh("roomy", 1));
+        let (small, roomy) =
+            (Topic::fresh("set", 1).with("max.message.bytes", "5000"), Topic::fresh("roomy", 1));
         let scratch = Scratch::new();
         let _markers = Markers::of_new_topology(
             &scratch,

@@ -5,7 +5,6 @@ use std::time::Duration;
 use orientstream_runtime::Ending;
 use orientstream_spec::Tunable;
 use rdkafka::admin::{AdminOptions, NewPartitions};
-use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -58,12 +57,7 @@ fn the_prefetch_may_be_set_within_its_range() {
 
 /// Whether the group has committed the end of every partition.
 pub fn is_committed(topic: &Topic, group: &str) -> bool {
-    let ends = topic.end_offsets().unwrap();
-    let consumer: BaseConsumer = client_config().set("group.id", group).create().unwrap();
-    let mut partitions = TopicPartitionList::new();
-    partitions.add_partition_range(&topic.name, 0, ends.len() as i32 - 1);
-    let committed = consumer.committed_offsets(partitions, PATIENCE).unwrap();
-    committed.elements().iter().all(|it| it.offset() == Offset::Offset(ends[it.partition() as usize]))
+    topic.end_offsets().unwrap().into_iter().map(Some).eq(topic.committed_by(group)().unwrap())
 }
 
 pub fn send_all(producer: &BaseProducer, topic: &Topic, values: impl Iterator<Item = String>) {

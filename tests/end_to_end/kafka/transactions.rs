@@ -3,7 +3,6 @@
 use rdkafka::admin::AdminOptions;
 use xtask::kafka::{Broker, Distribution};
 
-use super::sink::topic_with;
 use super::{admin, answer, at, sorted_numbers, stop};
 use crate::exactly_once::{
     AT_LEAST_ONCE, FAST, RECORDS, SLOW, kill_at, kill_everywhere, numbers, table_so_far,
@@ -176,7 +175,7 @@ fn a_savepoint_repeats_nothing_that_a_second_cluster_has_committed() {
 #[test]
 #[ignore = "needs Kafka: run cargo xtask test"]
 fn records_that_the_topic_refuses_end_the_run_without_restarts() {
-    let (scratch, topic) = (Scratch::new(), topic_with("cleanup.policy", "compact"));
+    let (scratch, topic) = (Scratch::new(), Topic::fresh("set", 1).with("cleanup.policy", "compact"));
     let sinks = format!("sinks: {{out: {{{}, from: in}}}}", at(&topic));
     let _markers = Markers::of_new_topology(&scratch, &format!("{}\n{sinks}", numbers(&scratch)));
     let said = scratch.run(&SLOW).exits_with(1).says("every record needs a `key`").stderr;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
@@ -27,10 +27,22 @@ pub fn client_config() -> ClientConfig {
     config_for(&brokers())
 }
 
-fn config_for(brokers: &str) -> ClientConfig {
+pub fn config_for(brokers: &str) -> ClientConfig {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", brokers);
     config
+}
+
+/// A consumer of all that is committed, which itself commits nothing.
+pub fn reader(config: &mut ClientConfig, topic: &str, partitions: i32, from: Offset) -> BaseConsumer {
+    config
+        .set("group.id", "tests")
+        .set("enable.auto.commit", "false")
+        .set("isolation.level", "read_committed");
+    let (consumer, mut all): (BaseConsumer, _) = (config.create().unwrap(), TopicPartitionList::new());
+    (0..partitions).for_each(|partition| all.add_partition_offset(topic, partition, from).unwrap());
+    consumer.assign(&all).unwrap();
+    consumer
 }
 
 #[derive(Debug)]
@@ -67,7 +79,7 @@ impl Topic {
     /// On a broker of the test's own.
     pub fn at(brokers: &str, name: &str, partitions: i32) -> Self {
         let new = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
-        let results = block_on(admin(brokers).create_topics([&new], &admin_options())).unwrap();
+        let results = answer(admin(brokers).create_topics([&new], &admin_options())).unwrap();
         assert!(results[0].is_ok(), "cannot create a topic: {results:?}");
         let producer = config_for(brokers).set("enable.idempotence", "true").create().unwrap();
         let topic = Self { name: name.to_owned(), brokers: brokers.to_owned(), partitions, producer };
@@ -77,6 +89,18 @@ impl Topic {
             std::thread::sleep(PAUSE);
         }
         topic
+    }
+
+    /// With this as its one setting.
+    pub fn with(self, key: &str, value: &str) -> Self {
+        let (admin, options, topic) =
+            (admin(&self.brokers), admin_options(), ResourceSpecifier::Topic(&self.name));
+        answer(admin.alter_configs([&AlterConfig::new(topic).set(key, value)], &options)).unwrap();
+        super::wait_until("the setting is in force", || {
+            let described = answer(admin.describe_configs([&topic], &options)).unwrap().remove(0).unwrap();
+            described.get(key).unwrap().value.as_deref() == Some(value)
+        });
+        self
     }
 
     /// Deals the values out to the partitions in turn, and returns when they are delivered.
@@ -109,16 +133,8 @@ impl Topic {
     /// All that is committed now, in order within each partition.
     pub fn consume_all(&self) -> Vec<Record> {
         let mut config = config_for(&self.brokers);
-        config.set("isolation.level", "read_committed");
-        config.set("group.id", "tests").set("enable.auto.commit", "false");
         config.set("enable.partition.eof", "true").set("fetch.wait.max.ms", "10");
-        let consumer: BaseConsumer = config.create().unwrap();
-        let mut assignment = TopicPartitionList::new();
-        for partition in 0..self.partitions {
-            assignment.add_partition_offset(&self.name, partition, Offset::Beginning).unwrap();
-        }
-        consumer.assign(&assignment).unwrap();
-
+        let consumer = reader(&mut config, &self.name, self.partitions, Offset::Beginning);
         let mut unfinished: Vec<i32> = (0..self.partitions).collect();
         let mut records = Vec::new();
         while !unfinished.is_empty() {
@@ -145,6 +161,17 @@ impl Topic {
         values.map(|value| serde_json::from_slice(&value).unwrap()).collect()
     }
 
+    /// Asks for the group's offset in each partition, if it has one.
+    pub fn committed_by(&self, group: &str) -> impl Fn() -> Result<Vec<Option<i64>>, KafkaError> {
+        let consumer: BaseConsumer = config_for(&self.brokers).set("group.id", group).create().unwrap();
+        move || {
+            let mut asked = TopicPartitionList::new();
+            asked.add_partition_range(&self.name, 0, self.partitions - 1);
+            let answer = consumer.committed_offsets(asked, PATIENCE)?;
+            Ok(answer.elements().iter().map(|it| it.offset().to_raw().filter(|it| *it >= 0)).collect())
+        }
+    }
+
     pub fn end_offsets(&self) -> Result<Vec<i64>, KafkaError> {
         let end = |partition| Ok(self.producer.client().fetch_watermarks(&self.name, partition, PATIENCE)?.1);
         (0..self.partitions).map(end).collect()
@@ -158,7 +185,7 @@ impl Drop for Topic {
 }
 
 pub fn delete_topic(brokers: &str, name: &str) {
-    let _ = block_on(admin(brokers).delete_topics(&[name], &admin_options()));
+    let _ = answer(admin(brokers).delete_topics(&[name], &admin_options()));
 }
 
 fn admin(brokers: &str) -> AdminClient<DefaultClientContext> {
@@ -170,7 +197,7 @@ fn admin_options() -> AdminOptions {
 }
 
 /// The admin client's own thread does the work, so its futures need no executor.
-fn block_on<T>(future: impl Future<Output = T>) -> T {
+pub fn answer<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     loop {
         match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {

@@ -2,28 +2,25 @@
 
 use std::time::Duration;
 
+use rdkafka::Offset;
 use rdkafka::bindings::{
     rd_kafka_consume_batch_queue, rd_kafka_message_destroy, rd_kafka_queue_get_consumer,
 };
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::types::RDKafkaRespErr;
-use rdkafka::{Offset, TopicPartitionList};
 
 use crate::plain_loops::Log;
-use crate::support::broker::client_config;
+use crate::support::broker::{client_config, reader};
 
 pub const COMMAND: &str = "--bare-consumer";
 const BATCH: usize = 4096;
 
 pub fn run(topic: &str) {
     let mut config = client_config();
-    config.set("group.id", "bare").set("enable.auto.commit", "false").set("fetch.queue.backoff.ms", "3");
-    // A short queue stays in the cache, and is much faster than the default.
+    // The spout's settings.
     config.set("queued.max.messages.kbytes", "4096").set("queued.min.messages", "32768");
-    config.set("fetch.max.bytes", "1048576");
-    let (consumer, mut all): (BaseConsumer, _) = (config.create().unwrap(), TopicPartitionList::new());
-    all.add_partition_offset(topic, 0, Offset::Beginning).unwrap();
-    consumer.assign(&all).unwrap();
+    config.set("fetch.max.bytes", "1048576").set("fetch.queue.backoff.ms", "3");
+    let consumer = reader(&mut config, topic, 1, Offset::Beginning);
     let mut left = consumer.fetch_watermarks(topic, 0, Duration::from_secs(60)).unwrap().1 as usize;
     // SAFETY: the client outlives its queue's use, the call fills no more of `batch` than it is told and says how
     // much, and each message is destroyed once, after its last use.

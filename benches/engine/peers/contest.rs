@@ -55,8 +55,9 @@ impl<'a> Contest<'a> {
     pub fn prepare(job: &'a Job, share: f64, is_on_kafka: bool) -> Self {
         let scratch = Scratch::new();
         let [full, tiny] = [share, 1e-4].map(|share| Input::generate(&scratch, job, share, is_on_kafka));
-        scratch
-            .write("job.yaml", if is_on_kafka { job.on_kafka("stop_at_end: true") } else { job.on_files() });
+        let manifest = if is_on_kafka { job.on_kafka("stop_at_end: true") } else { job.on_files() };
+        // The peers have a parallelism of one too.
+        scratch.write("job.yaml", format!("{manifest}\ntuning: {{limits: {{threads: 1}}}}"));
         Self { job, full, tiny, scratch }
     }
 

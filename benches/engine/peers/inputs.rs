@@ -57,6 +57,10 @@ impl Input {
     }
 }
 
+pub fn on_brokers_clock(topic: Topic) -> Topic {
+    topic.with("message.timestamp.type", "LogAppendTime")
+}
+
 pub fn fresh_prefix() -> String {
     format!("in-{}-", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros())
 }
@@ -91,7 +95,11 @@ pub enum Results {
 
 impl Results {
     pub fn like(input: &Input) -> Self {
-        if input.is_on_kafka() { Self::Topic(Topic::fresh("out", 1)) } else { Self::Folder(Scratch::new()) }
+        if !input.is_on_kafka() {
+            return Self::Folder(Scratch::new());
+        }
+        // Flink stamps results with their event time, which the broker would refuse or expire.
+        Self::Topic(on_brokers_clock(Topic::fresh("out", 1)))
     }
 
     pub fn name(&self) -> String {

@@ -1,20 +1,19 @@
-//! p99 latency at a fixed rate, as a client sees it: from sending a marked record until its result is read.
+//! p99 latency at a fixed rate, of one marked record each millisecond.
 
 use std::collections::HashMap;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use orientstream_datasets::Dataset;
-use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord};
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::{Message, Offset};
 
 use super::contest::{Peer, ROOMY_HEAP_MIB};
-use super::inputs::fresh_prefix;
+use super::inputs::{fresh_prefix, on_brokers_clock};
 use super::jobs::Job;
 use crate::Scale;
-use crate::support::broker::{Topic, brokers, client_config};
+use crate::support::broker::{Topic, brokers, client_config, reader};
 use crate::support::{Running, Scratch};
 
 /// A marked record holds this, followed by its number in six digits.
@@ -26,12 +25,25 @@ const SECONDS: u64 = 10;
 /// How long results are waited for after the last record.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// Of each mark, in ms since 1970.
+type Times = HashMap<usize, f64>;
+
 /// How a record of a job whose results come at once is marked.
 #[derive(Clone, Copy)]
 pub struct Marked {
     pub dataset: Dataset,
     /// With `@` for the mark.
     pub record: &'static str,
+}
+
+/// p99, in ms.
+pub struct Delays {
+    /// From sending a record until its result is read.
+    pub client: f64,
+    /// From the broker's storing a record until it stores the result, by its own clock. The SLO bounds this.
+    pub job: f64,
+    /// From sending a record until the broker stores it, which no job has a part in.
+    pub broker: f64,
 }
 
 pub struct Live<'a> {
@@ -50,26 +62,26 @@ impl<'a> Live<'a> {
     pub fn new(job: &'a Job, rate: f64, scale: Scale) -> Option<Self> {
         let (marked, prefix, seconds) = (job.marked?, fresh_prefix(), scale.of(SECONDS) as f64);
         let input = Topic::named(&format!("{prefix}{}", job.inputs[0].1), 1);
-        let (output, scratch) = (Topic::fresh("out", 1), Scratch::new());
-        Some(Self { job, marked, rate, seconds, prefix, input, output, scratch })
+        let [input, output] = [input, Topic::fresh("out", 1)].map(on_brokers_clock);
+        Some(Self { job, marked, rate, seconds, prefix, input, output, scratch: Scratch::new() })
     }
 
-    pub fn ours(self, slo: &str) -> f64 {
+    pub fn ours(self, slo: &str) -> Delays {
         self.scratch.write("job.yaml", format!("{}\nslo: {{latency: {slo}}}", self.job.on_kafka("")));
         let mut command = self.scratch.command(&["run", "job.yaml"]);
         command.args(self.job.params(&self.prefix, &self.output.name));
-        self.p99_ms(command)
+        self.delays(command)
     }
 
-    pub fn peer(self, peer: &Peer, class_path: &str) -> f64 {
+    pub fn peer(self, peer: &Peer, class_path: &str) -> Delays {
         let mut command = Command::new("java");
         command.current_dir(self.scratch.path("")).args(peer.java_arguments(class_path, ROOMY_HEAP_MIB));
         command.args([self.job.name, &brokers(), "live", &self.prefix, &self.output.name]);
-        self.p99_ms(command)
+        self.delays(command)
     }
 
     /// A result that never comes counts as infinitely late.
-    fn p99_ms(&self, job: Command) -> f64 {
+    fn delays(&self, job: Command) -> Delays {
         let (mut job, is_over) = (Running::start(job), AtomicBool::new(false));
         self.input.produce([self.marked.record.replace('@', "1")]);
         job.wait_until("it has a result", |_| self.output.end_offsets().unwrap() != [0]);
@@ -80,17 +92,21 @@ impl<'a> Live<'a> {
             is_over.store(true, Ordering::Relaxed);
             (sent, seen.join().unwrap())
         });
+        drop(job);
+        let [arrived, stored] = [&self.input, &self.output].map(stored_at);
         // The first half warms it up, and the last results may wait for records that do not follow.
-        let counted = sent.iter().enumerate().take(sent.len() * 19 / 20).skip(sent.len() / 2);
-        let mut delays = Vec::from_iter(counted.map(|(mark, sent)| {
-            seen.get(&mark).map_or(f64::INFINITY, |seen| 1e3 * (*seen - *sent).as_secs_f64())
-        }));
-        delays.sort_by(f64::total_cmp);
-        delays[delays.len() * 99 / 100]
+        let counted = sent.len() / 2..sent.len() * 19 / 20;
+        let p99 = |from: &Times, to: &Times| {
+            let delay = |mark| to.get(&mark).map_or(f64::INFINITY, |to| to - from[&mark]);
+            let mut delays = Vec::from_iter(counted.clone().map(delay));
+            delays.sort_by(f64::total_cmp);
+            delays[delays.len() * 99 / 100]
+        };
+        Delays { client: p99(&sent, &seen), job: p99(&arrived, &stored), broker: p99(&sent, &arrived) }
     }
 
     /// Ends each tick's records with a marked one, and returns when those were sent.
-    fn feed(&self) -> Vec<Instant> {
+    fn feed(&self) -> Times {
         let mut generator = self.marked.dataset.generator(1, None);
         let mut records = vec![Vec::new(); DISTINCT_RECORDS];
         records.iter_mut().for_each(|record| _ = generator.write_next(record));
@@ -99,12 +115,12 @@ impl<'a> Live<'a> {
             let record = BaseRecord::<(), _>::to(&self.input.name).payload(record);
             producer.send(record).map_err(|(error, _)| error).unwrap();
         };
-        let (began, mut count, mut marks) = (Instant::now(), 0, Vec::new());
+        let (began, mut count, mut marks) = (Instant::now(), 0, Times::new());
         while began.elapsed().as_secs_f64() < 2.0 * self.seconds {
             let due = (self.rate * began.elapsed().as_secs_f64()) as usize;
             (count..due).for_each(|number| send(&records[number % DISTINCT_RECORDS]));
             send(self.marked.record.replace('@', &format!("{MARK}{:06}", marks.len())).as_bytes());
-            marks.push(Instant::now());
+            marks.insert(marks.len(), now_ms());
             count = count.max(due) + 1;
             producer.poll(Duration::ZERO);
             std::thread::sleep(TICK);
@@ -114,19 +130,30 @@ impl<'a> Live<'a> {
     }
 
     /// When each mark was first read.
-    fn watch(&self, is_over: &AtomicBool) -> HashMap<usize, Instant> {
-        let (mut config, mut all, mut seen) = (client_config(), TopicPartitionList::new(), HashMap::new());
-        config.set("group.id", "latency").set("enable.auto.commit", "false");
-        let consumer: BaseConsumer = config.set("fetch.queue.backoff.ms", "1").create().unwrap();
-        all.add_partition_offset(&self.output.name, 0, Offset::Beginning).unwrap();
-        consumer.assign(&all).unwrap();
+    fn watch(&self, is_over: &AtomicBool) -> Times {
+        let (mut config, mut seen) = (client_config(), Times::new());
+        let consumer =
+            reader(config.set("fetch.queue.backoff.ms", "1"), &self.output.name, 1, Offset::Beginning);
         while !is_over.load(Ordering::Relaxed) {
-            let Some(message) = consumer.poll(100 * TICK).map(Result::unwrap) else { continue };
-            let row = message.payload_view::<str>().map_or("", Result::unwrap);
-            if let Some(mark) = row.split_once(MARK).and_then(|(_, rest)| rest.get(..6)?.parse().ok()) {
-                seen.entry(mark).or_insert_with(Instant::now);
+            let message = consumer.poll(100 * TICK).map(Result::unwrap);
+            if let Some(mark) = message.as_ref().and_then(|it| mark_in(it.payload()?)) {
+                seen.entry(mark).or_insert_with(now_ms);
             }
         }
         seen
     }
+}
+
+/// When the broker first stored each mark.
+fn stored_at(topic: &Topic) -> Times {
+    let records = topic.consume_all().into_iter().rev();
+    records.filter_map(|record| Some((mark_in(&record.value?)?, record.millis? as f64))).collect()
+}
+
+fn mark_in(record: &[u8]) -> Option<usize> {
+    str::from_utf8(record).unwrap().split_once(MARK)?.1.get(..6)?.parse().ok()
+}
+
+fn now_ms() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() * 1e3
 }

@@ -8,7 +8,7 @@ mod latency;
 
 use self::contest::{Contest, Outcome, PEERS, Peer, ROOMY_HEAP_MIB};
 use self::jobs::JOBS;
-use self::latency::Live;
+use self::latency::{Delays, Live};
 use crate::cpu_time::MOST_TIMES_THE_LOOP;
 use crate::table::Figure;
 use crate::usage::Usage;
@@ -31,7 +31,8 @@ fn chosen<T>(all: &[T], name: impl Fn(&T) -> &str) -> Vec<&T> {
 }
 
 pub fn run(scale: Scale) -> Vec<Figure> {
-    let peers = chosen(&PEERS, |peer| peer.name);
+    let is_alone = std::env::var(ONLY).is_ok_and(|only| only.split(',').any(|word| word == "OrientStream"));
+    let peers = if is_alone { Vec::new() } else { chosen(&PEERS, |peer| peer.name) };
     let peers =
         Vec::from_iter(peers.into_iter().map(|peer| (peer, xtask::java::compile(peer.folder).unwrap())));
     let mut figures = Vec::new();
@@ -59,14 +60,17 @@ fn latencies(peers: &[(&Peer, String)], scale: Scale) -> Vec<Figure> {
     let mut figures = Vec::new();
     for job in chosen(&JOBS, |job| job.name) {
         let live = |rate| Live::new(job, rate, scale);
-        let p99 = |rate, who: &str, ms| announced(format!("{}, {rate}/s: p99 of {who}", job.name), ms, "ms");
-        figures.extend(live(SHARED_RATE).map(|it| p99(SHARED_RATE, "OrientStream", it.ours("1s"))));
+        let p99 = |rate, what: &str, ms| announced(format!("{}, {rate}/s: p99 {what}", job.name), ms, "ms");
+        let Some(ours) = live(SHARED_RATE).map(|it| it.ours("1s")) else { continue };
+        figures.push(p99(SHARED_RATE, "of OrientStream", ours.client));
         for (peer, class_path) in peers {
-            figures
-                .extend(live(SHARED_RATE).map(|it| p99(SHARED_RATE, peer.name, it.peer(peer, class_path))));
+            let theirs = live(SHARED_RATE).unwrap().peer(peer, class_path);
+            figures.push(p99(SHARED_RATE, &format!("of {}", peer.name), theirs.client));
         }
-        let hurried = live(HURRIED_RATE).map(|it| it.ours("10ms"));
-        figures.extend(hurried.map(|ms| p99(HURRIED_RATE, "OrientStream, asked for 10ms", ms).under(10.0)));
+        let Delays { client, job, broker } = live(HURRIED_RATE).unwrap().ours("10ms");
+        figures.push(p99(HURRIED_RATE, "from topic to topic, asked for 10ms", job).under(10.0));
+        figures.push(p99(HURRIED_RATE, "from client to client", client));
+        figures.push(p99(HURRIED_RATE, "from client to topic", broker));
     }
     figures
 }

@@ -47,6 +47,14 @@ final class Steps {
     return true;
   }
 
+  /** A person has a name, and an auction stands for its seller. `other` says that both have come. */
+  static Json.Row meet(Json.Row one, Json.Row other) {
+    long haveMet = one.other | (one.text.isEmpty() != other.text.isEmpty() ? 1 : 0);
+    Json.Row both = Json.row(one.key, haveMet, 0, one.time);
+    both.text = one.text.isEmpty() ? other.text : one.text;
+    return both;
+  }
+
   /** Keeps the rows with the highest amount. */
   static List<Json.Row> keepHighest(List<Json.Row> highest, Json.Row row) {
     if (!highest.isEmpty() && highest.get(0).amount < row.amount) {

@@ -163,22 +163,11 @@ public final class FlinkDataStream {
   }
 
   private DataStream<String> q8() {
-    // A person has a name, and an auction stands for its seller.
     return timed("person")
         .union(timed("auction"))
         .keyBy(byKey(), Types.LONG)
         .window(TumblingEventTimeWindows.of(WINDOW))
-        .reduce(
-            (one, other) -> {
-              Json.Row both =
-                  Json.row(
-                      one.key,
-                      one.other | (one.text.isEmpty() != other.text.isEmpty() ? 1 : 0),
-                      0,
-                      one.time);
-              both.text = one.text.isEmpty() ? other.text : one.text;
-              return both;
-            })
+        .reduce(Steps::meet)
         .filter(row -> row.other == 1)
         .map(row -> Json.newcomer(row.key, row.text, row.time - row.time % Trial.WINDOW_MILLIS));
   }

@@ -212,18 +212,7 @@ final class StreamsJobs {
         .groupByKey(BY_KEY)
         .windowedBy(TimeWindows.ofSizeAndGrace(WINDOW, GRACE))
         .emitStrategy(EmitStrategy.onWindowClose())
-        .reduce(
-            (one, other) -> {
-              Json.Row both =
-                  Json.row(
-                      one.key,
-                      one.other | (one.text.isEmpty() != other.text.isEmpty() ? 1 : 0),
-                      0,
-                      one.time);
-              both.text = one.text.isEmpty() ? other.text : one.text;
-              return both;
-            },
-            windows())
+        .reduce(Steps::meet, windows())
         .toStream()
         .filter((window, row) -> row.other == 1)
         .mapValues((window, row) -> Json.newcomer(row.key, row.text, window.window().start()));

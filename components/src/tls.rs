@@ -17,7 +17,7 @@ settings! {
         certificate: Option<PathSetting>,
         /// Its private key.
         key: Option<PathSetting>,
-        /// What the key is encrypted with.
+        /// What the key is encrypted with. Only for Kafka's brokers.
         key_password: Option<Placed<String>>,
     }
 }

@@ -421,7 +421,7 @@ record! {
     struct Beat { at: SystemTime, is_last: bool }
 }
 
-/// Its timer always sets another.
+/// Its timer always sets another, and a zero cancels it.
 struct Pulse;
 
 impl KeyedBolt for Pulse {
@@ -434,8 +434,12 @@ impl KeyedBolt for Pulse {
         Ok(Self)
     }
 
-    fn process(&self, _: Number, state: &mut State<()>, _: &mut Vec<Beat>) -> Result {
-        state.wake_after(Duration::from_secs(5));
+    fn process(&self, Number { n }: Number, state: &mut State<()>, _: &mut Vec<Beat>) -> Result {
+        if n == 0 {
+            state.cancel_timers()
+        } else {
+            state.wake_after(Duration::from_secs(5))
+        }
         Ok(())
     }
 
@@ -454,6 +458,15 @@ fn a_timer_knows_the_time_and_whether_it_is_the_last() {
     });
     let beat = |(second, is_last)| Beat { at: SystemTime::UNIX_EPOCH + Duration::from_secs(second), is_last };
     assert_eq!(beats.unwrap(), [(6, false), (9, true)].map(beat));
+}
+
+#[test]
+fn a_cancelled_timer_fires_neither_when_due_nor_at_the_end() {
+    let beats = Harness::keyed_bolt::<Pulse>("").unwrap().check(|it| {
+        it.send([Number { n: 1 }, Number { n: 0 }]);
+        it.advance_clock(Duration::from_secs(6));
+    });
+    assert_eq!(beats.unwrap(), []);
 }
 
 #[test]

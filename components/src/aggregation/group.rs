@@ -108,8 +108,8 @@ impl Group {
         self.table.update(layout, batch, updates)
     }
 
-    pub fn has_changes(&self) -> bool {
-        !self.changed.is_empty()
+    pub fn changes(&self) -> usize {
+        self.changed.len()
     }
 
     /// The rows of the changed keys that still exist.

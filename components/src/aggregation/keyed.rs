@@ -15,6 +15,8 @@ use crate::shape::{FIRST_FIELD, RETRACT, block_of, block_of_fields, retractions}
 use crate::sql::Projection;
 
 const ROWS_PER_BLOCK: usize = 8192;
+/// Changed rows all leave in one turn, which backpressure cannot slow, so few are held under a low memory limit.
+const LIMIT_BYTES_PER_HELD_ROW: u64 = 2048;
 
 /// What an operator's executors share.
 pub struct Design {
@@ -25,6 +27,7 @@ pub struct Design {
     pub on_ticks_only: bool,
     /// Whether checkpoints are kept.
     pub tracks: bool,
+    pub memory_limit: u64,
 }
 
 impl Design {
@@ -46,7 +49,7 @@ impl KeyedAggregate {
 
     fn emit_changes(&mut self, out: &mut Output) -> Result<(), Failure> {
         let (Design { layout, results, emits_retractions, .. }, mut parts) = (&*self.design, Vec::new());
-        for group in self.groups.iter_mut().flatten().filter(|group| group.has_changes()) {
+        for group in self.groups.iter_mut().flatten().filter(|group| group.changes() > 0) {
             // A retraction and its replacement stay in one block, so that no sink sees the key vanish.
             parts.extend(group.before.take().map(|rows| flagged(rows, true)));
             let rows = group.take_changes(layout)?;
@@ -99,10 +102,16 @@ impl Bolt for KeyedAggregate {
             let updates = Updates { rows, entries: &entries, retracted: retractions(batch) };
             group.update(&design.layout, batch, &updates, design.emits_retractions)?;
         }
-        if !design.on_ticks_only {
-            out.hold();
+        if design.on_ticks_only {
+            return Ok(());
         }
-        Ok(())
+        out.hold();
+        let changed: usize = self.groups.iter().flatten().map(|group| group.changes()).sum();
+        if changed as u64 >= design.memory_limit / LIMIT_BYTES_PER_HELD_ROW {
+            self.emit_changes(out)
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self, out: &mut Output) -> Result<(), Failure> {

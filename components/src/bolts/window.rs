@@ -22,7 +22,7 @@ settings! {
         slide: Option<Placed<Length>>,
         /// Windows start this long after the multiples of their slide since 1970 in UTC.
         offset: Option<Placed<Duration>>,
-        /// Instead of `size`, the silence that ends a key's session.
+        /// Instead of `size`, the silence that ends a key's session. Not with `by: count`.
         gap: Option<Placed<Length>>,
         /// The event time to go by, where the input has several.
         field: Option<Placed<String>>,

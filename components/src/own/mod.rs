@@ -1,4 +1,4 @@
-//! Components that users write in Rust. What this module exports is the library's public API.
+//! Components that users write in Rust. The library's public API is chosen from what this exports.
 
 mod block_bolt;
 mod bolt;

@@ -7,6 +7,8 @@ use super::workload::{Bottleneck, Capacity, Stage, Width, Workload};
 
 /// Where one operator limits the topology, the others keep this much in hand so as not to join it.
 const SLACK_BESIDE_BOTTLENECK: f64 = 1.25;
+/// With all threads busy, a block that finds no free executor goes on in another thread, whose cache lacks it.
+const SLACK_FOR_BULK: f64 = 2.0;
 /// Under skew, executors and workers are added until the busiest is within this factor of the best it can be.
 const SKEW_KNEE: f64 = 1.1;
 /// A worker with this many times its even share has it because of the partitions.
@@ -118,7 +120,9 @@ impl Workload<'_> {
             let is_dear =
                 self.are_threads_paid() && stage.operator.routing == Routing::Keyed && !stage.operator.waits;
             let room = if is_dear { wanted.roomy.min(KEYED_ROOM * wanted.tight) } else { wanted.roomy };
-            let rate = room.max(wanted.tight).min(most);
+            let is_spread =
+                self.load.bulk && stage.operator.routing == Routing::Shared && !stage.operator.waits;
+            let rate = room.max(wanted.tight).min(most) * if is_spread { SLACK_FOR_BULK } else { 1.0 };
             if rate > 0.0 && !stage.profile.cost.is_known() && stage.profile.cost.inherited.is_none() {
                 return executors_of(current, stage.operator);
             }

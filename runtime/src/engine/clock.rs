@@ -35,14 +35,14 @@ impl Engine {
                 }
                 let positions = state.barriers.positions.clone();
                 MutexGuard::unlocked(&mut state, || commit(&sampler, &positions, false));
-                memory.next_check = self.started;
+                state.next_memory_check = self.started;
             }
-            if Instant::now() >= memory.next_check {
+            if Instant::now() >= state.next_memory_check {
                 self.guard_memory(&mut state, &mut memory);
             }
             let now = Instant::now();
             self.dispatch(&mut state, now, None);
-            let own = state.next_sample.min(memory.next_check);
+            let own = state.next_sample.min(state.next_memory_check);
             state.clock_wakes_at = state.flow.next_deadline(now).map_or(own, |due| due.min(own));
             if !state.ended {
                 let deadline = state.clock_wakes_at;

@@ -243,7 +243,7 @@ impl Flow {
 
     /// Starts the earliest task among the operators that wait, or among those that compute.
     pub fn start_next(&mut self, waits: bool, now: Instant) -> Option<Task> {
-        let mut best: Option<(Order, Step, usize, usize)> = None;
+        let (mut best, here): (Option<(Order, Step, usize, usize)>, _) = (None, std::thread::current().id());
         for index in (0..self.nodes.len()).rev() {
             if self.nodes[index].traits.waits != waits || self.nodes[index].role == Role::Reader {
                 continue;
@@ -252,9 +252,15 @@ impl Flow {
                 let choice = self.choose(index, number, now);
                 let executor = &mut self.nodes[index].executors[number];
                 executor.unblock(now);
+                // The caller is likely to take the task, and its cache has the tables of the executor that it last ran.
+                let is_warm = executor.thread == Some(here);
                 match choice {
                     Choice::Blocked => executor.blocked_since = Some(now),
-                    Choice::Run(order, step) if best.is_none_or(|best| order < best.0) => {
+                    Choice::Run(order, step)
+                        if best.is_none_or(|best| {
+                            order < best.0 || is_warm && (order, index) == (best.0, best.2)
+                        }) =>
+                    {
                         best = Some((order, step, index, number))
                     }
                     Choice::Run(..) | Choice::Idle => {}
@@ -334,6 +340,7 @@ impl Flow {
         let due = executor.held.map_or(now + Duration::from_secs_f64(self.budget.hold), |(_, due)| due);
         executor.held = task.held.map(|age| (age, due));
         (executor.bolt, executor.running) = (Some(task.bolt), None);
+        executor.thread = Some(std::thread::current().id());
         executor.event_time = task.event_time;
         executor.next_tick = executor.next_tick.into_iter().chain(tally.output.wake_at).min();
         if let Work::Pass(marker) = task.work {

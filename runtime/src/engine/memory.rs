@@ -7,7 +7,7 @@ use orientstream_spec::units::show_bytes;
 use parking_lot::MutexGuard;
 
 use super::{Engine, State};
-use crate::allocator::{keep_free_memory_briefly, release_free_memory};
+use crate::allocator::{self, Thrift};
 use crate::plan::component_of;
 use crate::system::ProcessGauge;
 use crate::{Ending, Failure, Notify};
@@ -25,10 +25,9 @@ const LEAST_STATE: f64 = 0.1;
 const OPTIONAL_STOP_ABOVE: f64 = 0.8;
 const OPTIONAL_LEAST_STATE: f64 = 0.02;
 /// Memory is checked often enough to catch it growing this fast.
-const FASTEST_BYTES_A_SECOND: f64 = 1e9;
+const FASTEST_BYTES_A_SECOND: f64 = 2e9;
 const CHECK_PERIODS: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(1));
 const IDLE_CHECK_PERIOD: Duration = Duration::from_millis(200);
-const RELEASE_PERIOD: Duration = Duration::from_millis(500);
 
 pub struct MemoryGuard {
     limit: f64,
@@ -36,23 +35,21 @@ pub struct MemoryGuard {
     pub shared_bytes: Option<f64>,
     gauge: ProcessGauge,
     notify: Notify,
-    pub next_check: Instant,
-    next_release: Instant,
+    thrift: Option<Thrift>,
     last_position: u64,
     warned: bool,
 }
 
 impl MemoryGuard {
-    pub fn new(limit: u64, notify: Notify, now: Instant) -> Self {
-        keep_free_memory_briefly();
+    pub fn new(limit: u64, notify: Notify) -> Self {
+        allocator::set_up();
         let gauge = ProcessGauge::of_memory();
         Self {
             limit: limit as f64,
             shared_bytes: None,
             gauge,
             notify,
-            next_check: now,
-            next_release: now,
+            thrift: None,
             last_position: 0,
             warned: false,
         }
@@ -61,17 +58,14 @@ impl MemoryGuard {
     /// Resident memory, with room for `state` bytes of state to grow. What the allocator merely keeps must not be
     /// what stops a topology.
     fn used(&mut self, state: u64) -> f64 {
-        let used = self.resident(state) + ROOM_TO_GROW * state as f64;
-        if used < SQUEEZE_ABOVE * self.limit || Instant::now() < self.next_release {
-            return used;
+        let measure = |guard: &mut Self| guard.resident(state) + ROOM_TO_GROW * state as f64;
+        let mut used = measure(self);
+        if used > SQUEEZE_ABOVE * self.limit && self.thrift.is_none() {
+            self.thrift = Some(Thrift::begin());
+            used = measure(self);
         }
-        self.released(state)
-    }
-
-    fn released(&mut self, state: u64) -> f64 {
-        release_free_memory();
-        self.next_release = Instant::now() + RELEASE_PERIOD;
-        self.resident(state) + ROOM_TO_GROW * state as f64
+        self.thrift.take_if(|_| used < RELAX_BELOW * self.limit);
+        used
     }
 
     /// In a shared process only its state is known to be its own. It is as full as that, or as the machine.
@@ -82,11 +76,7 @@ impl MemoryGuard {
 
     /// While state is being restored: fails if the `bytes` that `operator` holds so far leave no room to run.
     pub fn check_restored(&mut self, operator: &str, bytes: u64) -> Result<(), Failure> {
-        let most = STOP_ABOVE * self.limit;
-        match bytes as f64 > LEAST_STATE * self.limit
-            && self.used(bytes) > most
-            && self.released(bytes) > most
-        {
+        match bytes as f64 > LEAST_STATE * self.limit && self.used(bytes) > STOP_ABOVE * self.limit {
             true => Err(self.outgrown(operator, bytes, true)),
             false => Ok(()),
         }
@@ -114,7 +104,7 @@ impl Engine {
         let all_state = bolts().map(|node| node.state_bytes()).sum::<u64>();
         let largest =
             bolts().max_by_key(|node| node.state_bytes()).map(|node| (node.id.clone(), node.state_bytes()));
-        let (limit, mut used) = (guard.limit, MutexGuard::unlocked(state, || guard.used(all_state)));
+        let (limit, used) = (guard.limit, MutexGuard::unlocked(state, || guard.used(all_state)));
         let is_optional = self.part.is_optional();
         let (stop_above, least_state) =
             if is_optional { (OPTIONAL_STOP_ABOVE, OPTIONAL_LEAST_STATE) } else { (STOP_ABOVE, LEAST_STATE) };
@@ -123,11 +113,8 @@ impl Engine {
             && !self.stop_reading.is_requested()
             && let Some((operator, bytes)) = largest
         {
-            used = MutexGuard::unlocked(state, || guard.released(all_state));
-            if used > stop_above * limit {
-                state.outgrown = Some(guard.outgrown(&operator, bytes, state.barriers.are_stored));
-                self.stop_with(state, Ending::Stopped);
-            }
+            state.outgrown = Some(guard.outgrown(&operator, bytes, state.barriers.are_stored));
+            self.stop_with(state, Ending::Stopped);
         }
         state.flow.squeezed = used > limit * if state.flow.squeezed { RELAX_BELOW } else { SQUEEZE_ABOVE };
         if state.flow.squeezed && !is_optional && !std::mem::replace(&mut guard.warned, true) {
@@ -138,9 +125,19 @@ impl Engine {
             MutexGuard::unlocked(state, || (guard.notify)(&message));
         }
         let room = Duration::from_secs_f64((stop_above * limit - used).max(0.0) / FASTEST_BYTES_A_SECOND);
-        let is_idle =
-            std::mem::replace(&mut guard.last_position, state.flow.next_block) == state.flow.next_block;
+        let is_idle = std::mem::replace(&mut guard.last_position, state.flow.next_block)
+            == state.flow.next_block
+            && state.pools.iter().all(|pool| pool.tasks() == 0);
         let shortest = if is_idle { IDLE_CHECK_PERIOD } else { CHECK_PERIODS.0 };
-        guard.next_check = Instant::now() + room.clamp(shortest, CHECK_PERIODS.1);
+        state.next_memory_check = Instant::now() + room.clamp(shortest, CHECK_PERIODS.1);
+        state.guard_dozes = is_idle && room < IDLE_CHECK_PERIOD;
+    }
+
+    /// A burst after a lull could fill what room there is before the next check.
+    pub(super) fn wake_guard(&self, state: &mut State) {
+        if std::mem::take(&mut state.guard_dozes) {
+            state.next_memory_check = self.started;
+            self.alarm.notify_one();
+        }
     }
 }

@@ -91,6 +91,9 @@ struct State {
     /// The records of bulk input after which the first sample is taken early.
     bulk_until_sample: Option<usize>,
     sampling: bool,
+    next_memory_check: Instant,
+    /// That check is later than it would be if anything were being read.
+    guard_dozes: bool,
     clock_wakes_at: Instant,
     barriers: Barriers,
     /// The thread that sends barriers has not finished.

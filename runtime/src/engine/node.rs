@@ -76,6 +76,8 @@ pub struct Executor {
     pub running: Option<(Order, Option<Age>)>,
     /// When its latest turn began.
     pub started: Option<Instant>,
+    /// Where its last turn ran.
+    pub thread: Option<std::thread::ThreadId>,
     /// How many of the node's markers it has passed.
     pub passed: usize,
     /// The records whose effect it holds, and when it must flush them.

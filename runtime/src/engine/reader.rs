@@ -191,6 +191,7 @@ impl Engine {
             ..Tally::default()
         };
         state.flow.account(node, 0, outbox, &tally)?;
+        self.wake_guard(&mut state);
         if state.sources[source].bulk {
             self.count_bulk(&mut state, records);
         }

@@ -79,7 +79,7 @@ impl Engine {
         for node in &mut nodes {
             node.resize(configuration.parallelism[&node.id] as usize, plan.key_groups, Instant::now())?;
         }
-        let mut memory = MemoryGuard::new(context.memory_limit, context.notify.clone(), Instant::now());
+        let mut memory = MemoryGuard::new(context.memory_limit, context.notify.clone());
         memory.shared_bytes = plan.hosting.is_shared.then_some(plan.machine.memory_bytes as f64);
         recovered.iter_mut().try_for_each(|it| restore(it, &mut nodes, &mut memory))?;
         let resumed = recovered.as_ref().and_then(Recovered::id);
@@ -134,6 +134,8 @@ impl Engine {
             next_sample: beat.map_or(started + SAMPLE_PERIOD, |beat| next_beat(beat, started)),
             bulk_until_sample: (may_grow && beat.is_none()).then_some(BULK_FOR_A_SAMPLE),
             sampling: true,
+            next_memory_check: started,
+            guard_dozes: false,
             clock_wakes_at: started,
             barriers: Barriers::new(checkpoints.is_some(), interval),
             committing: true,

@@ -115,12 +115,8 @@ impl<'a> Simulator<'a> {
         self.redeploys
     }
 
-    /// The trace's mean rate in the coming second. `None` at its end.
-    pub fn coming_rate(&self) -> Option<f64> {
-        self.trace_ahead().map(|(rate, _)| rate)
-    }
-
-    /// The same, with the rows that the second ends and how much of the next one it takes.
+    /// The trace's mean rate in the coming second, with the rows that the second ends and how much of the next one
+    /// it takes. `None` at its end.
     fn trace_ahead(&self) -> Option<(f64, (usize, f64))> {
         let (rows, mut passed) = self.trace;
         let (mut left, mut records) = (1.0, 0.0);

@@ -19,7 +19,7 @@ const ONLY: &str = "ORIENTSTREAM_BENCH_ONLY";
 const HEAPS_MIB: [u32; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
 /// A heap that takes more CPU than this multiple of the roomy one's slows the peer.
 const NO_SLOWER: f64 = 1.1;
-const PATIENCE_SECONDS: f64 = 1800.0;
+const PATIENCE_SECONDS: f64 = 600.0;
 /// Records a second, which every peer can keep up with beside the broker and the clients.
 const SHARED_RATE: f64 = 20_000.0;
 const HURRIED_RATE: f64 = 100_000.0;

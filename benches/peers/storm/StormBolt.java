@@ -27,6 +27,7 @@ final class StormBolt extends BaseRichBolt {
   private final Trial trial;
   private final Kind kind;
   private transient Consumer<Tuple> step;
+  private boolean hasEnded;
 
   StormBolt(Trial trial, Kind kind) {
     this.trial = trial;
@@ -74,9 +75,12 @@ final class StormBolt extends BaseRichBolt {
     void run() throws IOException;
   }
 
-  private static void write(Tuple tuple, Action write, Action close) {
-    attempt(tuple.getValue(0) == null ? close : write);
-    if (tuple.getValue(0) == null) {
+  private void write(Tuple tuple, Action write, Action close) {
+    if (tuple.getValue(0) != null) {
+      attempt(write);
+    } else if (!hasEnded) {
+      hasEnded = true;
+      attempt(close);
       Storm.ended.countDown();
     }
   }

@@ -65,6 +65,8 @@ final class StormSpout extends BaseRichSpout {
   @Override
   public void nextTuple() {
     if (hasEnded) {
+      // With no acks nothing is sent again, and an end that goes astray would hang the run.
+      out.emit(new Values(0L, null));
       org.apache.storm.utils.Utils.sleep(50);
       return;
     }
@@ -78,9 +80,6 @@ final class StormSpout extends BaseRichSpout {
     counts.forEach((key, count) -> out.emit(new Values(key, Json.row(0, 0, count[0], 0))));
     counts.clear();
     flushedAt = Math.max(before, System.currentTimeMillis());
-    if (hasEnded) {
-      out.emit(new Values(0L, null));
-    }
   }
 
   private boolean poll() {

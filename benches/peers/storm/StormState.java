@@ -1,7 +1,9 @@
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 
@@ -25,19 +27,19 @@ final class StormState {
   private final TreeMap<Long, List<Json.Row>> highest = new TreeMap<>();
   private final Map<String, long[]> newest = new HashMap<>();
   private long watermark;
-  private int spoutsLeft;
+  private final Set<String> ended = new HashSet<>();
 
   StormState(Trial trial, Consumer<String> out) {
     this.trial = trial;
     this.out = out;
     trial.spouts().forEach(spout -> newest.put(spout, new long[1]));
-    spoutsLeft = newest.size();
   }
 
   void take(String spout, Object key, Json.Row row) {
     if (row == null) {
       advance(spout, Long.MAX_VALUE);
-      if (--spoutsLeft == 0) {
+      ended.add(spout);
+      if (ended.size() == newest.size()) {
         out.accept(null);
       }
       return;

@@ -47,6 +47,8 @@ public final class Streams {
             1 << 18,
             "producer.linger.ms",
             5));
+    // Its own topics carry event time, and the closing records' is years ahead.
+    settings.put(StreamsConfig.topicPrefix("message.timestamp.after.max.ms"), "" + Long.MAX_VALUE);
     // Windows close only as a record passes, and by default once a second, which the last records
     // would miss.
     settings.put(StreamsConfig.InternalConfig.EMIT_INTERVAL_MS_KSTREAMS_WINDOWED_AGGREGATION, 0);

@@ -198,11 +198,11 @@ fn admin_options() -> AdminOptions {
 
 /// The admin client's own thread does the work, so its futures need no executor.
 pub fn answer<T>(future: impl Future<Output = T>) -> T {
-    let mut future = pin!(future);
-    loop {
-        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(output) => return output,
-            Poll::Pending => std::thread::sleep(PAUSE),
-        }
-    }
+    let (mut future, mut polled) = (pin!(future), Poll::Pending);
+    super::wait_until("the broker answers", || {
+        polled = future.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        polled.is_ready()
+    });
+    let Poll::Ready(answer) = polled else { unreachable!() };
+    answer
 }

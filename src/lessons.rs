@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use orientstream_runtime::{Failure, StateLocation, StateStore};
-use orientstream_sidecar::{SAMPLES_RELEARNED, Store};
+use orientstream_sidecar::{SAMPLES_RELEARNED, SampleNote, Store};
 use orientstream_spec::{Description, Sample, Tunable};
 
 use crate::exit::Exit;
@@ -44,9 +44,7 @@ impl<'a> Lessons<'a> {
     /// Puts what an earlier run noted into `database`.
     pub fn recall(state: &'a StateStore, topology: Description, database: &Store) -> Self {
         let note = state.note(NOTE).ok().flatten();
-        let noted: Option<(Description, Vec<Sample>)> =
-            note.and_then(|note| serde_json::from_slice(&note).ok());
-        if let Some((earlier, samples)) = noted {
+        if let Some(SampleNote { topology: earlier, samples }) = note.as_deref().and_then(SampleNote::read) {
             samples.iter().for_each(|sample| _ = database.add_sample(&earlier, sample));
         }
         let samples = database.recent_samples(&topology, SAMPLES_RELEARNED).unwrap_or_default().into();
@@ -70,6 +68,7 @@ impl<'a> Lessons<'a> {
     }
 
     fn keep(&self) -> Result<(), Failure> {
-        self.state.keep_note(NOTE, &serde_json::to_vec(&(&self.topology, &self.samples)).unwrap_or_default())
+        let note = SampleNote { topology: self.topology.clone(), samples: self.samples.clone().into() };
+        self.state.keep_note(NOTE, &note.to_bytes())
     }
 }

@@ -36,7 +36,8 @@ mod workers;
 pub use app::App;
 pub use builder::{Component, Topology};
 pub use orientstream_components::own::{
-    BlockBolt, Bolt, Error, Harness, KeyedBolt, Next, Record, Result, Setup, Sink, Spout, State, Value,
+    BlockBolt, Bolt, Error, Harness, KeyedBolt, Next, Record, Result, Setting, Setup, Sink, Spout, State,
+    Value,
 };
 pub use orientstream_components::{arrow, record};
 

@@ -3,7 +3,7 @@ version: 1
 name: log-analysis
 
 params:
-  input: app.log
+  input: "-"
   follow: false
   output: levels.jsonl
   serious: serious.csv

@@ -1,5 +1,5 @@
-# Asks a service for each id's owner while the load rises and falls. The service answers
-# GET /owners/ID with {"owner": "…"}. Each request waits, so the executors needed follow the rate.
+# Asks a service for each id's owner while the load rises and falls. examples/owners.py is one: it
+# answers GET /owners/ID with {"owner": "…"}. Each request waits, so the executors needed follow the rate.
 version: 1
 name: lookup
 

@@ -134,22 +134,31 @@ fn slowest_restart(
 }
 
 pub fn memory_limit(_: Scale) -> Vec<Figure> {
+    let bolts = [
+        ("counts", "type: aggregate, compute: {n: count(*)}"),
+        ("distinct values", "type: aggregate, compute: {n: count(DISTINCT id)}"),
+        ("medians", "type: aggregate, compute: {n: approx_median(id)}"),
+        ("top-N", "type: top_n, order_by: id, limit: 1"),
+    ];
+    bolts.into_iter().flat_map(|(name, keys)| outgrow(name, keys)).collect()
+}
+
+fn outgrow(name: &str, keys: &str) -> [Figure; 2] {
     let scratch = Scratch::new();
     scratch.manifest(&format!(
         "tuning: {{limits: {{memory: {MEMORY_LIMIT_MIB}MiB}}}}\n\
          spouts: {{in: {{type: generator, dataset: ids}}}}\n\
-         bolts: {{counts: {{type: aggregate, from: in, group_by: [id], compute: {{n: count(*)}}}}}}\n\
-         sinks: {{out: {{type: file, from: counts, path: counts.jsonl}}}}"
+         bolts: {{keyed: {{from: in, group_by: [id], {keys}}}}}\n\
+         sinks: {{out: {{type: file, from: keyed, path: out.jsonl}}}}"
     ));
-    let peak = |what| {
+    ["peak while state outgrows the limit", "peak when resumed under the same limit"].map(|what| {
         let mut running = scratch.spawn(&["run", "m.yaml", "--state-dir=state"]);
         // A run that is refused at its start writes no report.
         let (status, mut kibibytes) = (format!("/proc/{}/status", running.pid().as_raw_nonzero()), 0.0);
         while !running.has_ended() {
             kibibytes = usage::status_figure(status.as_ref(), "VmHWM:").unwrap_or(kibibytes);
         }
-        running.wait().exits_with(1).says("`counts`: its state has outgrown");
-        Figure::new(what, kibibytes / 1024.0, "MiB").at_most(MEMORY_LIMIT_MIB)
-    };
-    vec![peak("peak while state outgrows the limit"), peak("peak when resumed under the same limit")]
+        running.wait().exits_with(1).says("`keyed`: its state has outgrown");
+        Figure::new(format!("{name}: {what}"), kibibytes / 1024.0, "MiB").at_most(MEMORY_LIMIT_MIB)
+    })
 }

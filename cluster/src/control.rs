@@ -58,6 +58,11 @@ struct Envelope<T> {
     message: T,
 }
 
+fn unwrap<T: DeserializeOwned>(payload: &[u8]) -> Option<T> {
+    let Envelope { version, message } = serde_json::from_slice(payload).ok()?;
+    (version == VERSION).then_some(message)
+}
+
 /// One end of the topic: it writes orders and reads reports, or the reverse.
 pub struct Channel {
     topic: String,
@@ -126,10 +131,25 @@ impl Channel {
         let deadline = Instant::now() + wait;
         loop {
             let record = self.consumer.poll(deadline.saturating_duration_since(Instant::now()))?.ok();
-            let envelope = record.and_then(|it| serde_json::from_slice::<Envelope<T>>(it.payload()?).ok());
-            if let Some(Envelope { version: VERSION, message }) = envelope {
+            if let Some(message) = record.and_then(|it| unwrap(it.payload()?)) {
                 return Some(message);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_of_format_1_are_read_and_later_ones_passed_over() {
+        let lines = Vec::from_iter(include_str!("control-1.jsonl").lines().map(str::as_bytes));
+        let Some(ToWorkers::Order(order)) = unwrap(lines[0]) else { panic!("no order") };
+        assert_eq!((order.number, order.configuration.workers, order.dismissed), (7, 2, vec!["c".into()]));
+        assert!(matches!(unwrap(lines[1]), Some(ToWorkers::Plea { behind }) if behind == "b"));
+        let report: Report = unwrap(lines[2]).unwrap();
+        assert_eq!((&*report.worker, report.order, report.sample.rate()), ("a", 7, 100.0));
+        assert!(unwrap::<ToWorkers>(br#"{"version":2,"message":{"behind":"b"}}"#).is_none());
     }
 }

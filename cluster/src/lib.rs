@@ -1,5 +1,7 @@
 //! One topology on many processes. Kafka shuffles, assigns and fences, an object store holds the state, and a
 //! launcher starts the workers. `docs/workers.md` has what users see.
+//!
+//! This crate is internal to `orientstream`, and any release may change it.
 
 mod control;
 mod fleet;

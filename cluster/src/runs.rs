@@ -4,7 +4,6 @@
 //! Under `workers/`, run N has the notes `N.run`, `N.ready`, `N.closed` and `N.ended`, which are written in that
 //! order, and its shards' states in `N/SHARD`.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -175,7 +174,7 @@ impl Runs {
                 format!("its keys fall into {groups} groups, so it cannot have more partitions than that");
             return Err(Failure::refusal(message));
         }
-        let id = format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()));
+        let id = orientstream_runtime::random_id();
         let run = Run {
             version: VERSION,
             number,

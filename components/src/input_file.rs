@@ -15,6 +15,19 @@ pub fn input_file(written: &PathSetting, site: &mut Site) -> Option<PathBuf> {
     if site.options.check_only || path.is_file() {
         return Some(path);
     }
-    let fix = "a path in the manifest starts at its folder, and one from `--set` at the working directory";
-    site.refuse(written.place, &format!("cannot read {}: it is no file", path.display()), fix)
+    site.refuse(
+        written.place,
+        &format!("cannot read {}: it is no file", path.display()),
+        where_paths_start(site),
+    )
+}
+
+pub fn where_paths_start(site: &Site) -> &'static str {
+    match site.options.confinement {
+        Some(_) => {
+            "a path starts at the manifest's folder if the server may use that, as `serve --allow-dir` says, \
+                    and otherwise at the folder that the server was started in"
+        }
+        None => "a path in the manifest starts at its folder, and one from `--set` at the working directory",
+    }
 }

@@ -1,4 +1,6 @@
 //! OrientStream's spouts, bolts, sinks and formats, and the planner that joins them into a topology.
+//!
+//! This crate is internal to `orientstream`, and any release may change it.
 
 mod aggregation;
 mod alarm;
@@ -35,6 +37,7 @@ mod sql;
 mod stored;
 mod time;
 mod tls;
+mod trees;
 mod types;
 mod unsaved;
 mod windows;
@@ -42,7 +45,7 @@ mod windows;
 pub use arrow;
 pub use awaited::awaited_service;
 pub use exchange::{Draining, Lag};
-pub use formats::{DecimalMark, Inferred, infer_from_json, infer_from_table, read_number};
+pub use formats::{DecimalMark, Inferred, infer_from_json, infer_from_table, quoted, read_number};
 pub use input::{Sheet, SheetRow, TraceRow, read_trace};
 pub use kafka::{Backbone, Brokers, Closing, OwnTopics, TopicName};
 pub use plan::{

@@ -1,4 +1,4 @@
-//! Every type of component. A new one is one file and one line here.
+//! Every type of component. A new one is a file, which its folder exports, and a line here.
 
 use orientstream_spec::manifest::{
     Component, Key, Node, Placed, Problems, Section, Settings, Value, suggest,
@@ -86,6 +86,13 @@ fn types_of(section: Section) -> Vec<Entry> {
 fn find(component: &Component) -> Option<Entry> {
     let written = component.common.r#type.as_ref()?.value.trim();
     types_of(component.section).into_iter().find(|entry| entry.name.eq_ignore_ascii_case(written))
+}
+
+pub fn is_users(component: &Component) -> bool {
+    let is_it = |entry: Entry| {
+        REGISTERED.lock().iter().any(|it| (it.section, it.name) == (entry.section, entry.name))
+    };
+    find(component).is_some_and(is_it)
 }
 
 /// The name of the type that is being planned.

@@ -2,7 +2,9 @@
 //! and sequences after their length.
 
 use orientstream_runtime::Failure;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// Appends a value.
 #[inline]
@@ -16,6 +18,12 @@ pub fn take<'a, T: Deserialize<'a>>(input: &mut &'a [u8]) -> Result<T, Failure> 
     let (value, rest) = postcard::take_from_bytes(input).map_err(|_| unreadable())?;
     *input = rest;
     Ok(value)
+}
+
+/// What a spout keeps beside its offsets, which is JSON.
+pub fn read_position<T: DeserializeOwned>(stored: Option<Value>) -> Result<Option<T>, Failure> {
+    let unreadable = |error| Failure::lasting(format!("its stored position cannot be read: {error}"));
+    stored.map(serde_json::from_value).transpose().map_err(unreadable)
 }
 
 /// Fails unless what was read is `sound`.

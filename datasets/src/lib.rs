@@ -7,6 +7,8 @@
 //! ids.write_next(&mut record);
 //! assert_eq!(record, br#"{"id":0}"#);
 //! ```
+//!
+//! This crate is internal to `orientstream`, and any release may change it.
 
 mod auctions;
 mod digits;

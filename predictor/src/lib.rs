@@ -3,6 +3,8 @@
 //! A structural model answers for any candidate after one sample. EDKR learns how reality differs from
 //! it, and two classifiers veto candidates like those that have failed. Nothing here does I/O or reads a
 //! clock, and memory and time per sample are bounded.
+//!
+//! This crate is internal to `orientstream`, and any release may change it.
 
 mod blend;
 mod classifier;

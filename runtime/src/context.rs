@@ -9,6 +9,9 @@ use parking_lot::{Condvar, Mutex};
 use crate::Keeping;
 use crate::plan::component_of;
 
+/// What one small row can come to, as a new key with its state and its result.
+pub const MOST_BYTES_PER_ROW: u64 = 2048;
+
 /// Where a topology's warnings and alarms go, a line at a time.
 pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -32,6 +35,11 @@ pub struct Context {
 }
 
 impl Context {
+    /// Held changes all leave in one turn, which backpressure cannot slow, so a low memory limit allows few.
+    pub fn most_held_changes(&self) -> usize {
+        (self.memory_limit / MOST_BYTES_PER_ROW) as usize
+    }
+
     /// For a component's client that is used outside any topology.
     pub fn outside(operator: &str, abort: Stop, notify: Notify) -> Self {
         Self {

@@ -1,4 +1,6 @@
 //! Runs a DAG of operators over Arrow blocks. It knows no concrete component.
+//!
+//! This crate is internal to `orientstream`, and any release may change it.
 
 mod allocator;
 mod bolt;
@@ -39,5 +41,5 @@ pub use restarts::Restarts;
 pub use shard::{Division, Shard};
 pub use spout::{Arrivals, Cut, Inlet, Position, Read, SourceBlock, SourceNews, Spout};
 pub use state::{Changes, Entry, Facet, GroupChanges, Saved, SharedState, StateShape};
-pub use system::{ProcessMeter, machine};
+pub use system::{ProcessMeter, machine, random_id};
 pub use topology::{Handle, Outcome, Topology};

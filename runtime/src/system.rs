@@ -1,5 +1,6 @@
 //! Figures of the process and the machine.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use orientstream_spec::Machine;
@@ -8,6 +9,11 @@ use sysinfo::{MemoryRefreshKind, Networks, Pid, ProcessRefreshKind, ProcessesToU
 
 /// Reading the interfaces' counters costs more than all the rest of a sample.
 const NETWORK_PERIOD: Duration = Duration::from_secs(5);
+
+/// It differs from all others, but is no secret.
+pub fn random_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))
+}
 
 /// The cores and memory that this process may use.
 pub fn machine() -> Machine {

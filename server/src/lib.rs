@@ -2,6 +2,8 @@
 //!
 //! What a topology is and whether it should run are kept in its state folder, and its history in the store. So a
 //! database that is down costs history, and never a topology.
+//!
+//! This crate is internal to `orientstream`, and any release may change it.
 
 pub mod api;
 mod changes;

@@ -1,6 +1,8 @@
 //! Tunes a running topology: collect a sample, learn from it, decide, apply, and check the result.
 //!
 //! The topology is reached only through [`orientstream_spec::Tunable`], and time only through its samples.
+//!
+//! This crate is internal to `orientstream`, and any release may change it.
 
 mod advice;
 mod alarms;
@@ -15,6 +17,7 @@ mod harm;
 mod history;
 mod journal;
 mod notebook;
+mod sample_note;
 mod sealed;
 pub mod simulator;
 mod store;
@@ -30,6 +33,7 @@ pub use commons::{Commons, Tenant};
 pub use decision::{Decision, Status};
 pub use event::Event;
 pub use notebook::{Note, Notebook};
+pub use sample_note::SampleNote;
 pub use sealed::{seal, unseal};
 pub use store::{
     Answer, Migration, Notice, Order, Store, StoredDecision, StoredModel, StoredTrial, Training,

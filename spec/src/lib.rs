@@ -1,5 +1,7 @@
 //! What the runtime and the sidecar agree on: the manifest, a configuration, a sample, and iBLOC's
 //! control law. Nothing here runs a topology or reads a clock.
+//!
+//! This crate is internal to `orientstream`, and any release may change it.
 
 pub mod admission;
 mod configuration;

@@ -38,7 +38,7 @@ pub fn infer(
         source.push(encoding.clone());
         lines = read(&source, manifest, "lines")?.0;
     }
-    let keys = |format: &str| Ok([format!("format: {format}")].into_iter().chain(encoding).collect());
+    let keys = |format: &str| Ok(Vec::from_iter([format!("format: {format}")].into_iter().chain(encoding)));
     let first = lines.iter().map(|line| line.trim_ascii()).find(|line| !line.is_empty());
     let Some(first) = first.or((unreadable > 0).then_some(&[0])) else {
         return Err(Exit::Usage(format!(
@@ -68,14 +68,13 @@ pub fn infer(
     }
     // A topic's rows have no header to name their fields.
     let table = Sheet::of(lines.join(&b'\n'), &[]).ok().filter(|_| !is_topic);
-    let format = match table.and_then(|sheet| Some((infer_from_table(&sheet)?, sheet.delimiter()))) {
-        Some((found, delimiter)) => {
+    match table.and_then(|sheet| Some((infer_from_table(&sheet)?, sheet.delimiter()))) {
+        Some(((found, notation), delimiter)) => {
             *fields = found;
-            if delimiter == b'\t' { "tsv" } else { "csv" }
+            keys(if delimiter == b'\t' { "tsv" } else { "csv" }).map(|keys| [keys, notation].concat())
         }
-        None => "lines",
-    };
-    keys(format)
+        None => keys("lines"),
+    }
 }
 
 /// Also returns how many records could not be read.

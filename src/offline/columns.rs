@@ -1,9 +1,9 @@
 //! Which of a table's columns are a model's inputs, and how a row becomes its features.
 
-use orientstream_components::{Sheet, SheetRow};
+use orientstream_components::{Sheet, SheetRow, quoted};
 use serde::{Deserialize, Serialize};
 
-use super::table::{Content, MOST_CATEGORIES, NumberColumn, Table, category, quoted};
+use super::table::{Content, MOST_CATEGORIES, NumberColumn, Table, category};
 use crate::exit::Exit;
 
 /// A text column counts once for each of its categories.

@@ -1,6 +1,7 @@
 //! The examples that a table holds, and an account of what was left out.
 
 use clap::{Args, ValueEnum};
+use orientstream_components::quoted;
 use orientstream_predictor::{Example, Method, Model, Options, Verdict};
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
@@ -11,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::columns::{self, Encoder, Input, Unused};
 use super::numbers::rounded;
 use super::own::{Samples, Since, StoreArguments, is_ours};
-use super::table::{Remarks, Table, TableArguments, category, quoted};
+use super::table::{Remarks, Table, TableArguments, category};
 use crate::exit::Exit;
 
 /// A larger table is sampled, since more rows would cost much time and gain little.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use icu_normalizer::ComposingNormalizerBorrowed;
-use orientstream_components::{Sheet, SheetRow};
+use orientstream_components::{Sheet, SheetRow, quoted};
 use orientstream_spec::manifest::suggest;
 use serde::Serialize;
 
@@ -55,12 +55,6 @@ pub fn category(cell: &str) -> String {
     ComposingNormalizerBorrowed::new_nfkc()
         .normalize(numbers::bare(cell).trim_end_matches('.'))
         .to_lowercase()
-}
-
-/// A user's text in a message: short, and with nothing that a terminal would act on.
-pub fn quoted(text: &str) -> String {
-    let start: String = text.chars().take(60).map(|it| if it.is_control() { ' ' } else { it }).collect();
-    format!("`{start}{}`", if text.chars().nth(60).is_some() { "…" } else { "" })
 }
 
 pub fn unique_names(header: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {

@@ -33,6 +33,8 @@ pub fn plan_with(order: &Order, options: Options) -> Result<Loaded, Exit> {
         spout.retain(|key, _| key != "rate" && key != "follow");
         if spout.get("type") == Some(&json!("kafka")) {
             spout.extend([("start".to_owned(), json!("earliest")), ("group".to_owned(), json!(GROUP))]);
+            // A topic that has been read to its end would pass for a slow topology.
+            spout.extend(options.sharing.is_none().then(|| ("stop_at_end".to_owned(), json!(true))));
             topics.push((id.clone(), rate));
         } else if spout.get("type").and_then(Value::as_str).is_some_and(|kind| kind.contains("${")) {
             return Err(Exit::Usage(format!("to profile spout `{id}`, write out its `type`")));
@@ -79,6 +81,10 @@ fn components<'a>(
 fn disarm(sink: &mut Map<String, Value>) {
     if sink.get("type") == Some(&json!("file")) {
         sink.retain(|key, _| key != "if_exists");
+        let by_name = sink.get("path").and_then(Value::as_str).and_then(|path| path.rsplit_once('.'));
+        if let Some(format @ ("csv" | "tsv")) = by_name.map(|(_, ending)| ending.to_lowercase()).as_deref() {
+            sink.entry("format").or_insert(json!(format));
+        }
         sink.insert("path".to_owned(), json!("/dev/null"));
     } else {
         sink.retain(|key, _| key == "from" || key == "optional");

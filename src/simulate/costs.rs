@@ -14,6 +14,7 @@ use crate::profile::{Answer, Order, rehearsal, widest};
 /// Shares of what it reads flat out.
 const QUIET: f64 = 0.03;
 const PACES: [f64; 2] = [0.15, 0.5];
+const RAN_OUT: &str = "the input ran out before it could be measured; give it more";
 const STORED_SAMPLES: u32 = 10_000;
 
 pub enum Source<'a> {
@@ -55,9 +56,7 @@ impl Source<'_> {
     pub fn calibrate(&self, order: &mut Order, tell: &dyn Fn(String)) -> Result<Calibration, Exit> {
         let here = self.plan(order, None)?.describe();
         let (samples, why) = match self {
-            Self::Trials => {
-                (measure(order, &here, tell)?, "the input ran out before it could be measured; give it more")
-            }
+            Self::Trials => (measure(order, &here, tell)?, RAN_OUT),
             Self::Store(store) => (
                 store.open()?.store.recent_samples(&here, STORED_SAMPLES).map_err(Exit::Failed)?,
                 "the store has no sample in which this manifest's operators had input; leave `--store` out",
@@ -81,6 +80,9 @@ fn measure(order: &mut Order, topology: &Description, tell: &dyn Fn(String)) -> 
     let wide = widest(topology);
     let narrow = Configuration { threads: 1, ..wide.clone() };
     let Answer { read_rate: capacity, mut samples, .. } = run(&wide, None)?;
+    if samples.iter().all(|sample| sample.rate() == 0.0) {
+        return Err(Exit::Usage(RAN_OUT.into()));
+    }
     // Beside the usual blocks, small ones show what a block costs. The machine's speed drifts, so each is
     // measured straight after its partner, and at several rates.
     let cramped =

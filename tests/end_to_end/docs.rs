@@ -2,6 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
 
 use crate::support::Scratch;
 
@@ -36,4 +39,14 @@ fn every_whole_manifest_in_the_manual_is_valid() {
         }
     }
     assert!(checked >= 2, "only {checked} manifests were found");
+}
+
+#[test]
+fn cargo_run_has_one_binary_to_choose() {
+    let mut cargo = Command::new(env!("CARGO"));
+    let output =
+        cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(in_project("")).output();
+    let metadata: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    let chosen = metadata["packages"].as_array().unwrap().iter().filter_map(|it| it["default_run"].as_str());
+    assert_eq!(Vec::from_iter(chosen), ["orientstream"]);
 }

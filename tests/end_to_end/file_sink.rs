@@ -91,3 +91,16 @@ sinks:
 fn a_full_disk_fails_the_run() {
     with_input_and("").run_manifest(&copying("path: /dev/full"), &[]).exits_with(1).says("/dev/full");
 }
+
+#[test]
+fn a_table_is_known_by_its_name_unless_a_format_is_given() {
+    let (table, json) = ("line\nnew\n", "{\"line\":\"new\"}\n");
+    for (name, keys, expected) in
+        [("a.CSV", "", table), ("a.tsv", "", table), ("a.csv", ", format: json", json), ("a.txt", "", json)]
+    {
+        let scratch = with_input_and("");
+        let manifest = copying(&format!("path: {name}{keys}")).replace("from: in, format: lines", "from: in");
+        scratch.run_manifest(&manifest, &[]).succeeds();
+        assert_eq!(scratch.read(name), expected);
+    }
+}

@@ -172,3 +172,10 @@ fn a_name_that_is_a_placeholder_gives_way_to_that_of_the_file() {
     import(&scratch, "name: ${topology.name}\nspouts: [{id: s, className: Own}]").succeeds();
     assert!(scratch.read("m.yaml").contains("\nname: flux\n"));
 }
+
+#[test]
+fn running_a_flux_file_points_to_the_import() {
+    let scratch = Scratch::new();
+    scratch.write("flux.yaml", WORD_COUNT);
+    scratch.run(&["run", "flux.yaml"]).exits_with(2).says("`import-flux` makes a manifest of it");
+}

@@ -126,3 +126,15 @@ fn bash_completes_a_command() {
     bash.args(["-c", ask]).arg(script);
     assert_eq!(Running::start(bash).wait().succeeds().stdout, "rebalance\n");
 }
+
+#[test]
+fn the_order_of_dates_and_the_currency_are_set_only_where_the_sample_shows_them() {
+    let (fields, rows) = starter("a.csv", "day,paid\n3/1/2026,$5.25\n3/13/2026,\"$1,200.50\"\n");
+    assert_eq!(fields, json!({"day": "date", "paid": "float64"}));
+    assert_eq!(
+        rows,
+        [json!({"day": "2026-03-01", "paid": 5.25}), json!({"day": "2026-03-13", "paid": 1200.5})]
+    );
+    let (fields, _) = starter("a.csv", "day,paid\n3/1/2026,$5.25\n3/2/2026,€7.10\n");
+    assert_eq!(fields, json!({"day": "string", "paid": "string"}));
+}

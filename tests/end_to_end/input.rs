@@ -53,6 +53,12 @@ fn assert_letters(finished: &Finished, expected: &[(&str, &str)]) {
     }
 }
 
+#[test]
+fn a_missing_column_is_shown_beside_one_like_it() {
+    read("format: csv, fields: {id: int64, day: string, shop: string}", "id,day,Shop Name\n1,a,b\n")
+        .says("has no column `shop`, though it has `Shop Name`");
+}
+
 pub fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(unit).collect()
 }

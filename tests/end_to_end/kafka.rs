@@ -20,12 +20,10 @@ use std::sync::{Arc, Mutex};
 use orientstream_components::{Options, load_bytes};
 use orientstream_datasets::Dataset;
 use orientstream_runtime::Topology;
-use rdkafka::admin::AdminClient;
-use rdkafka::client::DefaultClientContext;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::broker::{Topic, answer, brokers, client_config};
+use crate::support::broker::{Topic, admin, answer, brokers};
 use crate::support::{Finished, Running, Scratch, counts, example, generate, parse_rows};
 
 const RUN: [&str; 4] = ["run", "topology.yaml", "--report", "report.json"];
@@ -67,10 +65,6 @@ fn start_here(scratch: &Scratch) -> (Topology, Arc<Mutex<String>>) {
 fn stop(running: Running) -> Finished {
     running.signal(Signal::INT);
     running.wait().succeeds()
-}
-
-fn admin() -> AdminClient<DefaultClientContext> {
-    client_config().create().unwrap()
 }
 
 #[test]

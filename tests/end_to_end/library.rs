@@ -12,8 +12,8 @@ use orientstream::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use orientstream::arrow::compute::kernels::numeric::mul;
 use orientstream::arrow::datatypes::{DataType, Field, Int64Type, Schema};
 use orientstream::{
-    App, BlockBolt, Bolt, Component, Error, Harness, KeyedBolt, Next, Result, Setup, Sink, Spout, State,
-    Topology, record,
+    App, BlockBolt, Bolt, Component, Error, Harness, KeyedBolt, Next, Result, Setting, Setup, Sink, Spout,
+    State, Topology, record,
 };
 use orientstream_components::{Options, load};
 use orientstream_runtime::Ending;
@@ -197,6 +197,7 @@ fn scratch() -> Scratch {
             App::new().spout::<Counter>("counter").keyed_bolt::<Batcher>("batcher").sink::<Table>("table");
         app.bolt::<Picky>("picky")
             .bolt::<Same>("same")
+            .bolt::<Configured>("configured")
             .block_bolt::<Square>("square")
             .keyed_bolt::<sessions::Sessions>("sessions");
     });
@@ -335,7 +336,10 @@ fn keys_and_fields_are_checked_with_the_manifest() {
         load(&scratch.write("m.yaml", topology.manifest()), &Options::default()).err().unwrap().to_string()
     };
     let batcher = || Component::new("batcher").set("after", "1s");
+    let configured = || Component::new("configured").set("weights.a", -2).set("optional", true);
     for (spout, bolt, message) in [
+        (counter(1), configured().set("size", 3), r#"set up: {"a": -2} 3 0 true"#),
+        (counter(1), configured().set("port", 1u64 << 32), "`port` cannot be `4294967296`"),
         (counter(1), Component::new("batcher"), "bolt `b` needs `after`"),
         (counter(1), batcher().set("after", 5), "`after` cannot be `5`"),
         (counter(1), batcher().set("aftre", "1s"), "Did you mean `after`?"),
@@ -346,6 +350,28 @@ fn keys_and_fields_are_checked_with_the_manifest() {
     ] {
         let said = problems(spout, bolt);
         assert!(said.contains(message), "{said}");
+    }
+}
+
+/// It cannot be set up, so that its keys show in the error.
+struct Configured;
+
+fn or_default<T: Setting + Default>(setup: &mut Setup, key: &'static str) -> Result<T> {
+    setup.get(key).map(Option::unwrap_or_default)
+}
+
+impl Bolt for Configured {
+    type In = Number;
+    type Out = Number;
+
+    fn new(setup: &mut Setup) -> Result<Self> {
+        let weights: BTreeMap<String, i32> = setup.get("weights")?;
+        let (size, port): (usize, u32) = (or_default(setup, "size")?, or_default(setup, "port")?);
+        Err(Error::outage(format!("{weights:?} {size} {port} {}", setup.get::<bool>("optional")?)))
+    }
+
+    fn process(&mut self, _: Number, _: &mut Vec<Number>) -> Result {
+        unreachable!()
     }
 }
 

@@ -119,6 +119,23 @@ fn pending_rows_outlast_another_guarantee_and_a_lost_table_is_noticed() {
 }
 
 /// Copies `in.jsonl`. `keys` are the sink's.
+#[test]
+#[ignore = "needs PostgreSQL: run cargo xtask test"]
+fn a_progress_table_of_format_1_is_used_and_a_later_row_is_refused() {
+    let job = Job::new();
+    job.ask(
+        "CREATE TABLE orientstream_progress \
+         (writer text PRIMARY KEY, version integer NOT NULL, epoch bigint, number bigint)",
+    );
+    kill_at(&job.scratch, &[], "committed", 3);
+    let noted = "SELECT version, split_part(writer, '/', 3) FROM orientstream_progress WHERE number > 0";
+    assert!(job.ask(noted).lines().any(|row| row == "1|log_table"), "{}", job.ask(noted));
+    job.ask("UPDATE orientstream_progress SET version = 2");
+    job.scratch.run(&FAST).exits_with(1).says("has version 2");
+    job.ask("UPDATE orientstream_progress SET version = 1");
+    job.assert_finishes();
+}
+
 fn copy(scratch: &Scratch, fields: &str, keys: &str) -> Finished {
     let body = format!(
         "spouts: {{in: {{type: file, path: in.jsonl, format: json, fields: {{{fields}}}}}}}

@@ -114,4 +114,7 @@ fn a_profile_replays_a_topic_and_moves_no_group() {
     for group in [from.as_str(), "orientstream.profile"] {
         assert_eq!(input.committed_by(group)().unwrap(), [None]);
     }
+
+    scratch.write("load.csv", "2026-01-05 00:00,10\n2026-01-05 01:00,100\n");
+    scratch.run(&["simulate", "copy.yaml", "--trace=load.csv"]).exits_with(2).says("the input ran out");
 }

@@ -3,8 +3,6 @@
 use std::path::Path;
 
 use orientstream_predictor::{Example, Model};
-use rand::rngs::ChaCha8Rng;
-use rand::{RngExt, SeedableRng};
 
 use super::python_shuffle::shuffled;
 
@@ -23,19 +21,6 @@ pub fn storm_table(folder: &Path, table: &str, target: &str, seed: u32) -> Vec<E
         (latency > 0.0 && throughput > 0.0).then(|| Example::new(settings, measured))
     });
     shuffled(examples.collect(), seed)
-}
-
-/// Cores from a rate, executors, threads and one input that does not matter, with 8% noise.
-pub fn synthetic(count: usize) -> Vec<Example> {
-    let mut random = ChaCha8Rng::seed_from_u64(1);
-    let examples = (0..count).map(|_| {
-        let rate = random.random_range(1e3..5e4);
-        let [executors, threads] = [8, 4].map(|most| f64::from(random.random_range(1..=most)));
-        let noise: f64 = (0..3).map(|_| random.random_range(-0.08..0.08)).sum();
-        let cores = 0.2 + rate * 4e-5 * (1.0 + 0.5 / threads) + 0.03 * executors;
-        Example::new(vec![rate, executors, threads, random.random()], cores * noise.exp())
-    });
-    examples.collect()
 }
 
 pub fn mean(values: impl Iterator<Item = f64>) -> f64 {

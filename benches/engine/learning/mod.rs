@@ -6,7 +6,10 @@ mod choice;
 mod data;
 mod python_shuffle;
 mod robustness;
+#[path = "../../../predictor/src/model/synthetic.rs"]
+mod synthetic;
 
 pub use accuracy::{flink, storm};
 pub use choice::choice;
+use orientstream_predictor::Example;
 pub use robustness::{drift, outliers};

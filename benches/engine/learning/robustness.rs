@@ -5,7 +5,8 @@ use std::hint::black_box;
 use orientstream_predictor::{Example, Model, Options, Verdict};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::data::{mean, score, storm_table, synthetic};
+use super::data::{mean, score, storm_table};
+use super::synthetic;
 use crate::Scale;
 use crate::support::shared_data;
 use crate::table::Figure;
@@ -17,7 +18,7 @@ const TABLES: [&str; 4] = ["wc-3d-c4", "wc-6d-c1", "sol-6d-c2", "wc-c1-3d-c1"];
 const WARM_UP: usize = 100;
 
 fn tables(scale: Scale) -> Vec<Vec<Example>> {
-    let mut tables = vec![synthetic(ROWS)];
+    let mut tables = vec![synthetic::load(1, ROWS)];
     if let Some(folder) = shared_data("storm-configs") {
         for (table, target) in TABLES.iter().flat_map(|table| [(table, "throughput"), (table, "latency")]) {
             tables.push(storm_table(&folder, table, target, 0)[..ROWS].to_vec());

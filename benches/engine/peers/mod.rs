@@ -24,15 +24,17 @@ const PATIENCE_SECONDS: f64 = 600.0;
 const SHARED_RATE: f64 = 20_000.0;
 const HURRIED_RATE: f64 = 100_000.0;
 
+fn is_named(name: &str) -> bool {
+    std::env::var(ONLY).is_ok_and(|only| only.split(',').any(|word| word == name))
+}
+
 fn chosen<T>(all: &[T], name: impl Fn(&T) -> &str) -> Vec<&T> {
-    let only = std::env::var(ONLY).unwrap_or_default();
-    let named = Vec::from_iter(all.iter().filter(|it| only.split(',').any(|word| word == name(it))));
+    let named = Vec::from_iter(all.iter().filter(|it| is_named(name(it))));
     if named.is_empty() { all.iter().collect() } else { named }
 }
 
 pub fn run(scale: Scale) -> Vec<Figure> {
-    let is_alone = std::env::var(ONLY).is_ok_and(|only| only.split(',').any(|word| word == "OrientStream"));
-    let peers = if is_alone { Vec::new() } else { chosen(&PEERS, |peer| peer.name) };
+    let peers = if is_named("OrientStream") { Vec::new() } else { chosen(&PEERS, |peer| peer.name) };
     let peers =
         Vec::from_iter(peers.into_iter().map(|peer| (peer, xtask::java::compile(peer.folder).unwrap())));
     let mut figures = Vec::new();

@@ -15,8 +15,6 @@ use crate::shape::{FIRST_FIELD, RETRACT, block_of, block_of_fields, retractions}
 use crate::sql::Projection;
 
 const ROWS_PER_BLOCK: usize = 8192;
-/// Changed rows all leave in one turn, which backpressure cannot slow, so few are held under a low memory limit.
-const LIMIT_BYTES_PER_HELD_ROW: u64 = 2048;
 
 /// What an operator's executors share.
 pub struct Design {
@@ -27,7 +25,7 @@ pub struct Design {
     pub on_ticks_only: bool,
     /// Whether checkpoints are kept.
     pub tracks: bool,
-    pub memory_limit: u64,
+    pub most_held_changes: usize,
 }
 
 impl Design {
@@ -107,11 +105,7 @@ impl Bolt for KeyedAggregate {
         }
         out.hold();
         let changed: usize = self.groups.iter().flatten().map(|group| group.changes()).sum();
-        if changed as u64 >= design.memory_limit / LIMIT_BYTES_PER_HELD_ROW {
-            self.emit_changes(out)
-        } else {
-            Ok(())
-        }
+        if changed >= design.most_held_changes { self.emit_changes(out) } else { Ok(()) }
     }
 
     fn flush(&mut self, out: &mut Output) -> Result<(), Failure> {

@@ -12,6 +12,7 @@ use super::accumulators::{Accumulator, Updates, argument, fit};
 use super::fold::Fold;
 use super::sortable;
 use crate::stored::{put, take};
+use crate::trees::root_bytes;
 
 /// Roughly what a tree spends on a value besides its bytes.
 const BYTES_PER_VALUE: usize = 48;
@@ -58,13 +59,12 @@ impl Multisets {
     }
 
     fn add(&mut self, entry: usize, value: &[u8], sign: i64) {
+        let is_no_better = |best: &[u8]| best == value || (best > value) == (self.fold == Fold::Max);
+        if !self.keeps_all && self.extreme(entry).is_some_and(is_no_better) {
+            return;
+        }
+        self.value_bytes -= root_bytes(&self.sets[entry]);
         if !self.keeps_all {
-            if self
-                .extreme(entry)
-                .is_some_and(|best| best == value || (best > value) == (self.fold == Fold::Max))
-            {
-                return;
-            }
             self.value_bytes -=
                 self.sets[entry].pop_first().map_or(0, |(old, _)| old.len() + BYTES_PER_VALUE);
         }
@@ -79,7 +79,12 @@ impl Multisets {
                 self.value_bytes += value.len() + BYTES_PER_VALUE;
             }
         }
+        self.value_bytes += root_bytes(&self.sets[entry]);
     }
+}
+
+fn set_bytes(set: &BTreeMap<Box<[u8]>, i64>) -> usize {
+    root_bytes(set) + set.keys().map(|value| value.len() + BYTES_PER_VALUE).sum::<usize>()
 }
 
 impl Accumulator for Multisets {
@@ -101,8 +106,7 @@ impl Accumulator for Multisets {
     }
 
     fn clear(&mut self, entry: usize) {
-        let dropped = std::mem::take(&mut self.sets[entry]);
-        self.value_bytes -= dropped.keys().map(|value| value.len() + BYTES_PER_VALUE).sum::<usize>();
+        self.value_bytes -= set_bytes(&std::mem::take(&mut self.sets[entry]));
     }
 
     fn update(&mut self, values: Option<&ArrayRef>, updates: &Updates) -> Result<(), Failure> {
@@ -130,7 +134,7 @@ impl Accumulator for Multisets {
 
     fn restore(&mut self, entry: usize, input: &mut &[u8]) -> Result<(), Failure> {
         self.sets[entry] = take(input)?;
-        self.value_bytes += self.sets[entry].keys().map(|value| value.len() + BYTES_PER_VALUE).sum::<usize>();
+        self.value_bytes += set_bytes(&self.sets[entry]);
         Ok(())
     }
 

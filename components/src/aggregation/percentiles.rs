@@ -55,20 +55,23 @@ fn refill(sketch: &mut DDSketch, (least, most, mut bins): Summary) {
 pub struct Percentiles {
     fraction: f64,
     sketches: Vec<Option<Box<DDSketch>>>,
-    bins: usize,
+    sketch_bytes: usize,
+}
+
+fn bytes_of(sketch: &DDSketch) -> usize {
+    size_of::<DDSketch>() + sketch.length() * size_of::<u64>()
 }
 
 impl Percentiles {
     pub fn new(fraction: f64) -> Self {
-        Self { fraction, sketches: Vec::new(), bins: 0 }
+        Self { fraction, sketches: Vec::new(), sketch_bytes: 0 }
     }
 
     fn change(&mut self, entry: usize, change: impl FnOnce(&mut DDSketch)) {
-        let new = || Box::new(DDSketch::new(config()));
-        let sketch = self.sketches[entry].get_or_insert_with(new);
-        self.bins -= sketch.length();
+        self.sketch_bytes -= self.sketches[entry].as_deref().map_or(0, bytes_of);
+        let sketch = self.sketches[entry].get_or_insert_with(|| Box::new(DDSketch::new(config())));
         change(sketch);
-        self.bins += sketch.length();
+        self.sketch_bytes += bytes_of(sketch);
     }
 
     /// Interpolates between the two nearest values, as `percentile_cont` does.
@@ -108,7 +111,7 @@ impl Accumulator for Percentiles {
     }
 
     fn clear(&mut self, entry: usize) {
-        self.bins -= self.sketches[entry].take().map_or(0, |sketch| sketch.length());
+        self.sketch_bytes -= self.sketches[entry].take().as_deref().map_or(0, bytes_of);
     }
 
     fn results(&self, entries: &[u32]) -> Result<ArrayRef, Failure> {
@@ -130,6 +133,6 @@ impl Accumulator for Percentiles {
     }
 
     fn bytes(&self) -> usize {
-        (self.sketches.capacity() + self.bins) * size_of::<u64>()
+        self.sketches.capacity() * size_of::<usize>() + self.sketch_bytes
     }
 }

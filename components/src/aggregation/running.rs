@@ -66,7 +66,7 @@ impl Running {
                 emits_retractions: layout.retracts || opening.wants(0, RETRACT),
                 on_ticks_only: tick.is_some(),
                 tracks: opening.context.keeping.is_some(),
-                memory_limit: opening.context.memory_limit,
+                most_held_changes: opening.context.most_held_changes(),
                 layout,
                 results,
             });

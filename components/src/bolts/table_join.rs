@@ -3,6 +3,7 @@ use orientstream_spec::settings;
 
 use super::join::{Matching, On};
 use crate::formats::{Decoding, Dialect, InputFormat, load_table};
+use crate::input_file::where_paths_start;
 use crate::joins::{JoinKind, TableJoin};
 use crate::plan::Site;
 use crate::registry::ComponentType;
@@ -41,8 +42,7 @@ impl ComponentType for TableJoinBolt {
         };
         site.uses_file(Some(path.clone()), self.path.place, false);
         if !site.options.check_only && !path.is_file() {
-            let fix =
-                "a path in the manifest starts at its folder, and one from `--set` at the working directory";
+            let fix = where_paths_start(site);
             site.refuse::<()>(
                 self.path.place,
                 &format!("cannot read {}: it is no file", path.display()),

@@ -23,7 +23,7 @@ settings! {
         /// Windows start this long after the multiples of their slide since 1970 in UTC.
         offset: Option<Placed<Duration>>,
         /// Instead of `size`, the silence that ends a key's session. Not with `by: count`.
-        gap: Option<Placed<Length>>,
+        gap: Option<Placed<Duration>>,
         /// The event time to go by, where the input has several.
         field: Option<Placed<String>>,
         /// For this long after a window has closed, a record still counts and its row is emitted again.
@@ -106,7 +106,7 @@ impl Window {
     fn extent(&self, site: &mut Site) -> Option<Extent> {
         self.refuse_unused_keys(site)?;
         if let Some(gap) = &self.gap {
-            return match self.length(site, gap)? {
+            return match micros(gap.value) {
                 0 => site.refuse(gap.place, "has a `gap` of nothing", "write a duration above 0"),
                 gap => Some(Extent::Gap(gap)),
             };

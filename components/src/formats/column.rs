@@ -141,16 +141,25 @@ impl Column {
             (Values::Bool(values), _) => values.push(scalars::boolean(text)?),
             (Values::Int32(values), DataType::Date32) => values.push(dates::date(text, notation)?),
             (Values::Int32(values), _) => {
-                let value = i32::try_from(numbers::read(text, mark, scalars::integer)?);
+                let value = i32::try_from(numbers::read_amount(
+                    text,
+                    mark,
+                    notation.currency.as_deref(),
+                    scalars::integer,
+                )?);
                 values.push(value.map_err(|_| format!("{} is too large for int32", scalars::quoted(text)))?);
             }
             (Values::Int64(values), DataType::Int64) => {
-                values.push(numbers::read(text, mark, scalars::integer)?)
+                values.push(numbers::read_amount(text, mark, notation.currency.as_deref(), scalars::integer)?)
             }
             (Values::Int64(values), _) => values.push(dates::timestamp(text, notation)?),
-            (Values::Float(values), _) => values.push(numbers::read(text, mark, scalars::float)?),
+            (Values::Float(values), _) => {
+                values.push(numbers::read_amount(text, mark, notation.currency.as_deref(), scalars::float)?)
+            }
             (Values::Decimal(values), DataType::Decimal128(precision, scale)) => {
-                values.push(numbers::read(text, mark, |it| scalars::decimal(it, *precision, *scale))?);
+                values.push(numbers::read_amount(text, mark, notation.currency.as_deref(), |it| {
+                    scalars::decimal(it, *precision, *scale)
+                })?);
             }
             (Values::List { .. }, _) => return Err(format!("{} is not a list", scalars::quoted(text))),
             _ => return Err(format!("{} is not an object", scalars::quoted(text))),

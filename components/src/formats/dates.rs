@@ -172,7 +172,11 @@ fn day(text: &str, order: Option<DateOrder>) -> Result<Option<NaiveDate>, String
         [first, second, year] => {
             // Nobody puts the month first with dots.
             let order = order.or(text.contains('.').then_some(DateOrder::DayFirst));
+            let only_with =
+                |order| Err(format!("{} is a date only with `date_order: {order}`", quoted(text)));
             match (order, of(year, number(second), first), of(year, number(first), second)) {
+                (Some(DateOrder::DayFirst), None, Some(_)) => return only_with("mdy"),
+                (Some(DateOrder::MonthFirst), Some(_), None) => return only_with("dmy"),
                 (Some(DateOrder::DayFirst), day, _) | (Some(DateOrder::MonthFirst), _, day) => day,
                 (None, Some(one), Some(other)) if one != other => {
                     return Err(format!(
@@ -201,6 +205,12 @@ mod tests {
         for text in ["2024-02-30", "31/01/24", "45322", "2024-01-31 12:00", "13/13/2024", "é024-01-3", ""] {
             assert!(date(text, &Notation::default()).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn the_wrong_order_names_the_right_one() {
+        let notation = Notation { date_order: Some(DateOrder::DayFirst), ..Notation::default() };
+        assert!(timestamp("3/31/2026 1:31 PM", &notation).unwrap_err().ends_with("`date_order: mdy`"));
     }
 
     #[test]

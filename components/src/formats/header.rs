@@ -158,7 +158,9 @@ impl Candidate {
         }
         for ((field, _), _) in decoding.fields.iter().zip(&cells).filter(|(_, cell)| cell.is_none()) {
             let header = quoted(&String::from_utf8_lossy(header));
-            notices.push(format!("the header {header} has no column `{field}`"));
+            let like = self.names.iter().find(|name| essence(name).contains(&essence(field)));
+            let like = like.map(|name| format!(", though it has {}", quoted(name))).unwrap_or_default();
+            notices.push(format!("the header {header} has no column `{field}`{like}"));
         }
         let is_padded = self.names.iter().any(|name| name.trim().len() < name.len());
         let layout = Layout {

@@ -4,6 +4,8 @@
 use arrow::datatypes::DataType;
 use serde_json::{Map, Value, json};
 
+use super::notation::DateOrder;
+use super::numbers::CURRENCY_SIGNS;
 use super::{Column, DecimalMark, Notation};
 use crate::input::Sheet;
 use crate::types::{TIMESTAMP, show_type};
@@ -49,8 +51,8 @@ fn type_of(values: &[&Value]) -> Value {
     }
 }
 
-/// `None` unless it looks like a table with a header.
-pub fn infer_from_table(sheet: &Sheet) -> Option<Inferred> {
+/// The fields, and the keys that they need. `None` unless it looks like a table with a header.
+pub fn infer_from_table(sheet: &Sheet) -> Option<(Inferred, Vec<String>)> {
     let (rows, faulty): (Vec<_>, Vec<_>) = sheet.rows().partition(|row| row.fault.is_none());
     let names = sheet.header.iter().map(|name| name.trim()).enumerate().filter(|(_, name)| !name.is_empty());
     let is_name = |(_, name): (usize, &str)| {
@@ -60,14 +62,42 @@ pub fn infer_from_table(sheet: &Sheet) -> Option<Inferred> {
         return None;
     }
     let decimal_mark = if sheet.delimiter() == b';' { DecimalMark::Doubtful } else { DecimalMark::Unstated };
-    let notation = Notation { decimal_mark, ..Notation::default() };
     let kinds = [DataType::Boolean, DataType::Int64, DataType::Float64, DataType::Date32, TIMESTAMP];
     let column = |at: usize| {
         Vec::from_iter(rows.iter().map(|row| row.cells[at].trim()).filter(|cell| !cell.is_empty()))
     };
-    Some(
-        names.map(|(at, name)| (name.to_owned(), first_that_reads(&kinds, &column(at), &notation))).collect(),
-    )
+    let infer = |notation: &Notation| -> Inferred {
+        names
+            .clone()
+            .map(|(at, name)| (name.to_owned(), first_that_reads(&kinds, &column(at), notation)))
+            .collect()
+    };
+    let typed = |notation: &Notation| infer(notation).values().filter(|kind| *kind != "string").count();
+    let (mut notation, mut keys) = (Notation { decimal_mark, ..Notation::default() }, Vec::new());
+    for choices in [date_orders, currencies] {
+        // A key is set only where one of its values alone makes sense of more columns.
+        let mut better = choices(&notation);
+        better.retain(|(_, changed)| typed(changed) > typed(&notation));
+        if let Ok([(key, changed)]) = <[_; 1]>::try_from(better) {
+            keys.push(key);
+            notation = changed;
+        }
+    }
+    Some((infer(&notation), keys))
+}
+
+fn date_orders(notation: &Notation) -> Vec<(String, Notation)> {
+    let with = |(name, order)| {
+        (format!("date_order: {name}"), Notation { date_order: Some(order), ..notation.clone() })
+    };
+    [("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)].map(with).into()
+}
+
+fn currencies(notation: &Notation) -> Vec<(String, Notation)> {
+    let with = |sign: char| {
+        (format!("currency: '{sign}'"), Notation { currency: Some(sign.into()), ..notation.clone() })
+    };
+    CURRENCY_SIGNS.map(with).into()
 }
 
 fn first_that_reads(kinds: &[DataType], texts: &[&str], notation: &Notation) -> Value {

@@ -43,6 +43,7 @@ pub use json_writer::{JsonWriter, value_writer};
 pub use layout::{Layout, Layouts};
 pub use notation::{DecimalMark, Notation};
 pub use numbers::read as read_number;
+pub use scalars::quoted;
 pub use table::load_table;
 pub use text::TextWriter;
 

@@ -51,6 +51,8 @@ settings! {
     struct NotationKeys {
         /// Settles `1.234` and `1,234`. JSON's own numbers always have a point.
         decimal_mark: Option<DecimalMark>,
+        /// A sign or a code that may stand before or after a number, such as `$` or `EUR`.
+        currency: Option<String>,
         /// Settles `01/02/2024`.
         date_order: Option<DateOrder>,
         /// Patterns for dates and timestamps, tried in order before ISO 8601.
@@ -63,6 +65,7 @@ settings! {
 #[derive(Clone, Debug, Default)]
 pub struct Notation {
     pub decimal_mark: DecimalMark,
+    pub currency: Option<String>,
     pub date_order: Option<DateOrder>,
     pub time_formats: Vec<TimeFormat>,
     pub epoch_unit: Option<EpochUnit>,
@@ -77,6 +80,7 @@ impl Notation {
         let keys = NotationKeys::read_keys(&site.component.node, &site.component.title(), site.problems)?;
         Some(Self {
             decimal_mark: keys.decimal_mark.unwrap_or_default(),
+            currency: keys.currency,
             date_order: keys.date_order,
             time_formats: keys.time_format.unwrap_or_default(),
             epoch_unit: keys.epoch_unit,

@@ -6,6 +6,35 @@ use super::scalars::quoted;
 /// Marks that only ever group digits.
 const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
+pub const CURRENCY_SIGNS: [char; 8] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺'];
+
+/// A currency must be named, since a column may mix several.
+#[inline]
+pub fn read_amount<T>(
+    text: &str,
+    mark: DecimalMark,
+    currency: Option<&str>,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<T, String> {
+    read(text, mark, &parse).or_else(|why| {
+        match (currency.and_then(|it| without(text, it)), text.chars().find(|it| CURRENCY_SIGNS.contains(it)))
+        {
+            (Some(number), _) => read(&number, mark, &parse),
+            (None, Some(sign)) if currency.is_none() => {
+                Err(format!("{} has a currency sign; set `currency: '{sign}'`", quoted(text)))
+            }
+            _ => Err(why),
+        }
+    })
+}
+
+/// It may stand inside the sign or the brackets, but not among the digits.
+fn without(text: &str, currency: &str) -> Option<String> {
+    let (before, after) = text.split_once(currency)?;
+    let has_digits = |part: &str| part.contains(char::is_numeric);
+    (has_digits(before) != has_digits(after)).then(|| [before.trim(), after.trim()].concat())
+}
+
 /// Reads `text` with `parse`, which knows only plain digits and a decimal point.
 #[inline]
 pub fn read<T>(
@@ -92,6 +121,15 @@ mod tests {
         for text in ["(-5)", "-5-", "1,2,3", "12 34", "1.234.5", "1,234,5", "$5", "5%", ",", "1,234 567"] {
             assert!(read(text, Doubtful, float).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn only_the_named_currency_is_passed_over() {
+        let dollars = |text| read_amount(text, Unstated, Some("$"), float);
+        assert_eq!(["$1,234.50", "1234,5 $", "$ 1234.5", "1234.5"].map(dollars), [1234.5; 4].map(Ok));
+        assert_eq!(["-$5", "$-5", "($5)", "$(5)"].map(dollars), [-5.0; 4].map(Ok));
+        assert!(["€5", "1$5", "$", "$5$", "A$5"].map(dollars).iter().all(Result::is_err));
+        assert!(read_amount("5 €", Unstated, None, float).unwrap_err().ends_with("set `currency: '€'`"));
     }
 
     #[test]

@@ -3,10 +3,10 @@
 use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::Decimal128Type;
 
-/// The value as a message quotes it.
+/// A user's text in a message: short, and with nothing that a terminal would act on.
 pub fn quoted(text: &str) -> String {
-    let start: String = text.chars().take(40).collect();
-    format!("`{start}{}`", if start.len() < text.len() { "…" } else { "" })
+    let start: String = text.chars().take(60).map(|it| if it.is_control() { ' ' } else { it }).collect();
+    format!("`{start}{}`", if text.chars().nth(60).is_some() { "…" } else { "" })
 }
 
 pub fn integer(text: &str) -> Result<i64, String> {

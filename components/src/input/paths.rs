@@ -7,13 +7,12 @@ use orientstream_spec::manifest::PathSetting;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::sources::is_pipe;
+use crate::input_file::where_paths_start;
 use crate::plan::{Checkpoints, Confinement, Site};
 
 const MAX_FILES: usize = 100_000;
 const AS_A_SHELL: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
-const WHERE_PATHS_START: &str =
-    "a path in the manifest starts at its folder, and one from `--set` at the working directory";
 
 #[derive(Clone, Debug)]
 pub struct InputFile {
@@ -173,7 +172,11 @@ pub fn find_files(site: &mut Site, written: &PathSetting) -> (Vec<InputFile>, bo
         }
     };
     let found = found.map_err(|why| {
-        site.refuse::<()>(written.place, &format!("cannot read {}: {why}", file.name()), WHERE_PATHS_START)
+        site.refuse::<()>(
+            written.place,
+            &format!("cannot read {}: {why}", file.name()),
+            where_paths_start(site),
+        )
     });
     (found.unwrap_or_default(), glob.is_some())
 }

@@ -226,3 +226,21 @@ impl Bolt for Lookup {
         (keys.bytes() + index + rows.bytes()) / Arc::strong_count(&self.table).saturating_sub(1).max(1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Int64Array, StringViewArray};
+
+    use super::{block_of, fingerprint};
+
+    #[test]
+    fn the_checksum_is_what_checkpoints_have_stored_in_any_order() {
+        for (ids, names) in [([1, 2], [Some("a"), None]), ([2, 1], [None, Some("a")])] {
+            let (ids, names) = (Int64Array::from(ids.to_vec()), StringViewArray::from(names.to_vec()));
+            let table = block_of(vec![Arc::new(ids), Arc::new(names)], 2);
+            assert_eq!(fingerprint(&table, 0..2).unwrap(), "2 rows with the checksum 021ae55378b3ddd0");
+        }
+    }
+}

@@ -2,11 +2,8 @@
 
 use std::path::PathBuf;
 
-use orientstream_runtime::Failure;
 use orientstream_spec::Gap;
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::gap_log::GapLog;
 use super::ledger::Ledger;
@@ -21,11 +18,6 @@ pub struct Books {
     committed: Mutex<Option<Ledger>>,
     /// Once the query is cut off, this counts in place of the ledger, which its reader may still move.
     settled: Mutex<Option<Ledger>>,
-}
-
-pub fn read_stored<T: DeserializeOwned>(stored: Option<Value>) -> Result<Option<T>, Failure> {
-    let unreadable = |error| Failure::lasting(format!("its stored position cannot be read: {error}"));
-    stored.map(serde_json::from_value).transpose().map_err(unreadable)
 }
 
 impl Books {

@@ -11,13 +11,13 @@ use orientstream_spec::Gap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::books::read_stored;
 use super::catching_up::CatchUp;
 use super::file_starts::{Bearing, Start, Starts, parts};
 use super::lead::{Head, Lead, places_of};
 use super::ledger::Ledger;
 use super::tap::Stretch;
 use crate::places::{Places, raw_block};
+use crate::stored::read_position;
 
 /// Where its part of a position is, beside the spout's own.
 const DETAIL: &str = "catch_up";
@@ -34,7 +34,7 @@ pub struct Stored {
 
 impl Stored {
     pub fn of(position: &Position) -> Result<Option<Self>, Failure> {
-        read_stored(position.detail.as_ref().and_then(|detail| detail.get(DETAIL).cloned()))
+        read_position(position.detail.as_ref().and_then(|detail| detail.get(DETAIL).cloned()))
     }
 
     pub fn resumed(position: Option<&Position>) -> Result<Self, Failure> {

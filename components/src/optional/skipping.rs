@@ -10,11 +10,12 @@ use orientstream_runtime::{
 };
 use orientstream_spec::{Coverage, Gap};
 
-use super::books::{Books, read_stored};
+use super::books::Books;
 use super::lead::{Head, Lead, places_of, runs};
 use super::ledger::{Lane, Ledger};
 use super::tap::{Partitions, Piece, Stretches, Tap};
 use crate::places::{Origin, Places, offset_of, raw_block};
+use crate::stored::read_position;
 
 pub struct Skip {
     pub lead: Arc<Lead>,
@@ -31,7 +32,7 @@ impl Skip {
 
     pub fn open(self: Arc<Self>, context: &Context) -> Result<Box<dyn Spout>, Failure> {
         let stored = context.keeping.as_ref().and_then(|keeping| keeping.take_resumed()?.position.detail);
-        let stored: Option<Ledger> = read_stored(stored)?;
+        let stored: Option<Ledger> = read_position(stored)?;
         let mut ledger = self.books.open(stored.clone().unwrap_or_default());
         let head = self.lead.head.lock();
         for (lane, read) in &head.read {

@@ -144,3 +144,14 @@ impl Bolt for GapWatcher {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn state_of_format_1_is_read() {
+        let State { spans, waiting, newest } = take(&mut &[1, 2, 4, 2, 0, 1, 3, 10][..]).unwrap();
+        assert_eq!((spans, waiting, newest), (vec![(1, 2)], [None, Some(3)].into(), 5));
+    }
+}

@@ -19,7 +19,7 @@ pub use harness::Harness;
 pub use keyed::{KeyedBolt, State};
 use orientstream_spec::manifest::Section;
 pub use record::{Record, Value};
-pub use setup::Setup;
+pub use setup::{Setting, Setup};
 pub use sink::Sink;
 pub use spout::{Next, Spout};
 

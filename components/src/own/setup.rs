@@ -1,10 +1,12 @@
 //! A user's component and its keys in the manifest.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use orientstream_runtime::{Failure, Traits};
-use orientstream_spec::manifest::{Key, Node, PathSetting, Place, Problems, Setting, read_key, suggest};
+use orientstream_spec::manifest::{self, Key, Node, PathSetting, Place, Problems, read_key, suggest};
 
 use super::error::{Blame, guarded};
 use super::{Error, Result};
@@ -12,6 +14,22 @@ use crate::plan::{Scaling, Site, Stage};
 
 /// The most executors of a component that waits, unless the manifest says otherwise.
 const MOST_WAITING: u32 = 256;
+
+/// A type that a component's key can be read as. It cannot be implemented for others.
+pub trait Setting: manifest::Setting {}
+
+impl Setting for String {}
+impl Setting for bool {}
+impl Setting for i32 {}
+impl Setting for i64 {}
+impl Setting for u32 {}
+impl Setting for u64 {}
+impl Setting for usize {}
+impl Setting for f64 {}
+impl Setting for Duration {}
+impl<T: Setting> Setting for Option<T> {}
+impl<T: Setting> Setting for Vec<T> {}
+impl<T: Setting> Setting for BTreeMap<String, T> {}
 
 /// A component's keys in the manifest. A key that `new` does not ask for is an error there.
 pub struct Setup<'a> {
@@ -23,9 +41,12 @@ pub struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    /// The value of `key`, as a `String`, `bool`, `i64`, `u64`, `f64` or `Duration`, or a `Vec` of one. It must be
-    /// there, unless it is asked for as an `Option`.
+    /// The value of `key`. It must be there, unless it is asked for as an `Option`.
     pub fn get<T: Setting>(&mut self, key: &'static str) -> Result<T> {
+        self.read(key)
+    }
+
+    fn read<T: manifest::Setting>(&mut self, key: &'static str) -> Result<T> {
         self.asked.push(key);
         let Written { node, title, .. } = self.written;
         let value = read_key(node, &Key::of::<T>(key, "", None), title, self.problems);
@@ -35,7 +56,7 @@ impl Setup<'_> {
     /// A file that the component reads. A relative path starts at the manifest's folder, and a server checks that it
     /// is allowed.
     pub fn path(&mut self, key: &'static str) -> Result<PathBuf> {
-        let written: PathSetting = self.get(key)?;
+        let written: PathSetting = self.read(key)?;
         let path = written
             .resolve(&self.written.folder)
             .ok_or_else(|| Error::new(format!("`{key}` must name a file")))?;

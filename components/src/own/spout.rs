@@ -19,6 +19,7 @@ use crate::formats::{Decoding, Dialect, InputFormat};
 use crate::places::{Origin, raw_block};
 use crate::plan::{Site, Stage};
 use crate::registry::kind_of;
+use crate::stored::read_position;
 use crate::time::{EventTime, add_event_time};
 use crate::types::Fields;
 
@@ -97,9 +98,7 @@ pub fn plan<S: Spout>(site: &mut Site) -> Option<()> {
         let resumed = opening.context.keeping.as_ref().and_then(|keeping| keeping.take_resumed());
         let Position { offsets, detail } = resumed.map(|it| it.position).unwrap_or_default();
         let (mut spout, taken) = (maker.make()?, offsets.get(&0).copied().unwrap_or(0));
-        let from = detail.map(serde_json::from_value).transpose();
-        let from =
-            from.map_err(|error| Failure::lasting(format!("its stored position cannot be read: {error}")))?;
+        let from = read_position(detail)?;
         guarded(|| spout.open(from)).map_err(Error::into_failure)?;
         if taken > 0 {
             judged.note_resumed();

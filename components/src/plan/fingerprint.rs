@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use orientstream_spec::manifest::{Manifest, Node, Text, Value};
 use xxhash_rust::xxh3::Xxh3;
 
-/// A component's keys that cannot change a result.
+use crate::registry::is_users;
+
+/// A built-in component's keys that cannot change a result.
 const NEUTRAL_KEYS: [&str; 8] =
     ["brokers", "tls", "sasl", "properties", "prefetch", "parallelism", "max_rate", "check_format"];
 /// Those whose values from the environment are logins, which may be renewed.
@@ -19,8 +21,9 @@ pub fn fingerprint(manifest: &Manifest, (folder, files): (&Path, &[PathBuf]), cr
     add(&mut hash, &format!("{} {} {guarantee} {crossings}", manifest.name, policy.key_groups()));
     for component in &manifest.components {
         add(&mut hash, &component.id.value);
+        let neutral = if is_users(component) { &["parallelism"][..] } else { &NEUTRAL_KEYS };
         let mut entries =
-            Vec::from_iter(component.node.entries().iter().filter(|it| !NEUTRAL_KEYS.contains(&&*it.key)));
+            Vec::from_iter(component.node.entries().iter().filter(|it| !neutral.contains(&&*it.key)));
         entries.sort_by_key(|entry| &entry.key);
         for entry in entries {
             add(&mut hash, &entry.key);
@@ -63,4 +66,29 @@ fn add_node(hash: &mut Xxh3, node: &Node, masks: bool) {
         }),
     }
     hash.update(&[0xFE]);
+}
+
+#[cfg(test)]
+mod tests {
+    use orientstream_runtime::Shard;
+
+    use crate::{Options, OwnTopics, Sharing, load_bytes};
+
+    fn of(policy: &str, brokers: &str) -> String {
+        let manifest = format!(
+            "version: 1\nname: counts\n{policy}
+spouts: {{in: {{type: kafka, brokers: '{brokers}', topic: a, format: json, fields: {{k: string}}}}}}
+bolts: {{counts: {{type: aggregate, from: in, group_by: [k], compute: {{n: count(*)}}}}}}
+sinks: {{out: {{type: kafka, from: counts, brokers: '{brokers}', topic: b}}}}"
+        );
+        let sharing = Some(Sharing::new(Shard { number: 0, of: 1 }, OwnTopics::default()));
+        let options = Options { sharing, check_only: true, ..Options::default() };
+        load_bytes(manifest.as_bytes(), "m.yaml".as_ref(), &options).unwrap().shared.unwrap().fingerprint
+    }
+
+    #[test]
+    fn it_is_what_workers_have_stored() {
+        assert_eq!([of("", "127.0.0.1:1"), of("", "127.0.0.1:2")], ["7c90e334c0f07da2"; 2]);
+        assert_eq!(of("guarantee: exactly_once", "127.0.0.1:1"), "828d4ac7fb1fe49a");
+    }
 }

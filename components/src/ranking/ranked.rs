@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::trees::root_bytes;
+
 /// Roughly what a tree spends on a row besides its bytes.
 const BYTES_PER_ROW: usize = 80;
 
@@ -51,10 +53,15 @@ pub struct Ranked {
     /// The first rows as they were last emitted.
     shown: Vec<Item>,
     pub changed: bool,
-    pub bytes: usize,
+    item_bytes: usize,
 }
 
 impl Ranked {
+    /// The rows that are shown share their bytes with those in the tree.
+    pub fn bytes(&self) -> usize {
+        self.item_bytes + root_bytes(&self.items) + self.shown.capacity() * size_of::<Item>()
+    }
+
     /// Whether a row with this place in the order can be among the first `limit`, if none is taken back.
     #[inline]
     pub fn admits(&self, order: &[u8], limit: usize) -> bool {
@@ -70,7 +77,7 @@ impl Ranked {
     pub fn insert(&mut self, item: Item, times: usize) {
         let size = item.size();
         let count = self.items.entry(item).or_default();
-        self.bytes += if *count == 0 { size } else { 0 };
+        self.item_bytes += if *count == 0 { size } else { 0 };
         *count += times;
         self.rows += times;
     }
@@ -98,7 +105,7 @@ impl Ranked {
         self.rows -= 1;
         if *count == 0 {
             self.items.remove(item);
-            self.bytes -= item.size();
+            self.item_bytes -= item.size();
         }
         true
     }
@@ -111,7 +118,8 @@ impl Ranked {
     /// only moved has changed too.
     pub fn take_changes(&mut self, limit: usize, by_rank: bool, changes: &mut Vec<Change>) {
         let rows = self.items.iter().flat_map(|(item, count)| std::iter::repeat_n(item, *count));
-        let old = std::mem::replace(&mut self.shown, rows.take(limit).cloned().collect());
+        let old = std::mem::replace(&mut self.shown, Vec::with_capacity(limit.min(self.rows)));
+        self.shown.extend(rows.take(limit).cloned());
         for (these, others, retracted) in [(&old, &self.shown, true), (&self.shown, &old, false)] {
             let differs = |(at, item): &(usize, &Item)| match by_rank {
                 true => others.get(*at) != Some(item),

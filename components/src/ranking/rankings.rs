@@ -13,6 +13,7 @@ use super::top_n::Layout;
 use crate::aggregation::KeyTable;
 use crate::packed::{Packed, unpack};
 use crate::stored::{ensure, put, take};
+use crate::trees::node_bytes;
 use crate::unsaved::open;
 
 #[derive(Default)]
@@ -63,7 +64,7 @@ impl Rankings {
         }
         let mut unsaved = layout.context.keeping.as_ref().map(|_| self.unsaved.entry(entry).or_default());
         let mut note = |item: &Item, more| unsaved.iter_mut().for_each(|rows| add(rows, item.clone(), more));
-        self.row_bytes -= ranked.bytes;
+        self.row_bytes -= ranked.bytes();
         note(&item, if retracted { -1 } else { 1 });
         let mut was_there = true;
         if retracted {
@@ -74,7 +75,7 @@ impl Rankings {
                 .trim(if layout.retracts { usize::MAX } else { layout.limit })
                 .inspect(|last| note(last, -1));
         }
-        self.row_bytes += ranked.bytes;
+        self.row_bytes += ranked.bytes();
         was_there
     }
 
@@ -87,6 +88,7 @@ impl Rankings {
         };
         self.emitted += 1;
         let ranked = &mut self.ranked[entry as usize];
+        self.row_bytes -= ranked.bytes();
         ranked.take_changes(layout.limit, layout.ranks, changes);
         if ranked.rows() == 0 {
             *ranked = Ranked::default();
@@ -94,7 +96,12 @@ impl Rankings {
             self.gone.extend(stored.map(|item| (self.keys.key(entry).into(), item)));
             self.keys.remove(entry);
         }
+        self.row_bytes += ranked.bytes();
         true
+    }
+
+    pub fn changed_keys(&self) -> usize {
+        self.changed.len()
     }
 
     /// With `all` every row, and otherwise those that differ from the checkpoint's, the gone ones first.
@@ -118,7 +125,9 @@ impl Rankings {
 
     pub fn bytes(&self) -> usize {
         let keys = self.keys.bytes() + self.ranked.capacity() * size_of::<Ranked>();
-        keys + self.row_bytes + self.unsaved.allocation_size()
+        keys + self.row_bytes
+            + self.unsaved.allocation_size()
+            + self.unsaved.len() * node_bytes::<Item, i64>()
     }
 }
 
@@ -183,7 +192,6 @@ impl Group {
         for rankings in group.windows.values_mut() {
             rankings.is_stored = true;
             for (ranked, entry) in rankings.ranked.iter_mut().zip(0..) {
-                rankings.row_bytes += ranked.bytes;
                 // A flush came before the checkpoint, so only the rows of windows have yet to be emitted.
                 if layout.window.is_some() {
                     ranked.changed = true;
@@ -192,6 +200,7 @@ impl Group {
                     ranked.take_changes(layout.limit, layout.ranks, &mut shown);
                     shown.clear();
                 }
+                rankings.row_bytes += ranked.bytes();
             }
         }
         Ok(group)

@@ -134,10 +134,15 @@ impl Bolt for TopRows {
                 ));
             }
         }
-        if layout.window.is_none() {
-            out.hold();
+        if layout.window.is_some() {
+            return Ok(());
         }
-        Ok(())
+        out.hold();
+        let rankings = self.groups.iter().flat_map(|group| group.windows.values());
+        match rankings.map(Rankings::changed_keys).sum::<usize>() >= layout.context.most_held_changes() {
+            true => self.emit_until(0, out),
+            false => Ok(()),
+        }
     }
 
     fn flush(&mut self, out: &mut Output) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::schedule::Paced;
 use crate::input::Bookmark;
+use crate::stored::read_position;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Progress {
@@ -20,9 +21,7 @@ impl Progress {
     pub fn resumed(context: &Context) -> Result<Option<Self>, Failure> {
         let Some(keeping) = &context.keeping else { return Ok(None) };
         let Position { offsets, detail } = keeping.take_resumed().map(|it| it.position).unwrap_or_default();
-        let stored: Self = detail
-            .map_or(Ok(Self::default()), serde_json::from_value)
-            .map_err(|error| Failure::lasting(format!("its stored position cannot be read: {error}")))?;
+        let stored: Self = read_position(detail)?.unwrap_or_default();
         Ok(Some(Self { records: offsets.get(&0).copied().unwrap_or(0), ..stored }))
     }
 

@@ -70,6 +70,13 @@ pub fn describe_error(error: &DataFusionError) -> String {
         return format!("{cause}; {fix}");
     }
     let message = error.find_root().message().to_string();
+    // What follows lists every type that it could have had.
+    if let Some((function, _)) = message.split_once(" failed to match any signature") {
+        let function = function.trim_start_matches("Error during planning: ");
+        return format!(
+            "{function} does not take arguments of these types; declare other types, or use CAST"
+        );
+    }
     let lines = message.lines().map(str::trim).take_while(|line| !line.starts_with("This issue was likely"));
     let text = lines.take(3).collect::<Vec<_>>().join(" ").replace("Utf8View", "string");
     text.trim_start_matches("Error during planning: ").chars().take(300).collect()

@@ -9,6 +9,8 @@ mod drift;
 mod ensemble;
 mod paper;
 mod screening;
+#[cfg(test)]
+mod synthetic;
 mod window;
 
 use serde::{Deserialize, Serialize};

@@ -74,7 +74,7 @@ impl Recovered {
         let savepoint = resume.find_savepoint()?;
 
         let claim = store.claim()?;
-        let lineage = newest_readable(&objects)?.map_or_else(new_lineage, |record| record.lineage);
+        let lineage = newest_readable(&objects)?.map_or_else(crate::random_id, |record| record.lineage);
         let keeping = Some(Keeping { lineage: lineage.clone(), ..Keeping::default() });
         let opened = plan.decider.take().map(|open| open(&Context { keeping, ..context.clone() }));
         let (decider, decided) = opened.transpose()?.unzip();
@@ -159,11 +159,6 @@ impl Recovered {
         };
         Ok(chain.load(&self.objects, std::mem::take(at_hand), visit)?)
     }
-}
-
-fn new_lineage() -> String {
-    use std::hash::{BuildHasher, RandomState};
-    format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))
 }
 
 impl Resume {

@@ -127,7 +127,7 @@ pub fn check_topology(plan: &Plan, stored: &Record) -> Result<(), Failure> {
     }
     Err(Failure::refusal(format!(
         "the stored state is that of the topology `{}`, and this one is `{}`. Give each topology a state \
-         folder of its own",
+         folder of its own, and a copy that starts from a savepoint the same `name`",
         stored.topology, plan.name
     )))
 }

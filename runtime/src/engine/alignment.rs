@@ -55,7 +55,8 @@ impl State {
         !self.flow.started
             || self.shut_out
             || is_full
-            || self.flow.squeezed && self.flow.nodes.iter().any(|node| node.queued_rows() > 0)
+            || self.flow.nodes.iter().map(|node| node.queued_rows()).sum::<usize>()
+                > self.flow.most_queued_rows
             || self.is_ahead(source)
             || self.feeds_full_relay(source)
     }

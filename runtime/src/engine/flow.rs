@@ -36,6 +36,8 @@ pub struct Flow {
     pub started: bool,
     /// Memory is short, so as little as possible is on its way.
     pub squeezed: bool,
+    /// Spouts wait while more than this are queued.
+    pub most_queued_rows: usize,
     /// The most output that a sink should hold for a commit.
     pub most_output_bytes: u64,
     /// Since it was last taken.
@@ -73,6 +75,7 @@ impl Flow {
             last_barrier,
             started: true,
             squeezed: false,
+            most_queued_rows: usize::MAX,
             usage: Usage::default(),
             one_block_a_turn: false,
             slots: None,

@@ -8,6 +8,7 @@ use parking_lot::MutexGuard;
 
 use super::{Engine, State};
 use crate::allocator::{self, Thrift};
+use crate::context::MOST_BYTES_PER_ROW;
 use crate::plan::component_of;
 use crate::system::ProcessGauge;
 use crate::{Ending, Failure, Notify};
@@ -33,6 +34,7 @@ pub struct MemoryGuard {
     limit: f64,
     /// The memory of a machine on which other topologies share the process.
     pub shared_bytes: Option<f64>,
+    pub has_state: bool,
     gauge: ProcessGauge,
     notify: Notify,
     thrift: Option<Thrift>,
@@ -47,6 +49,7 @@ impl MemoryGuard {
         Self {
             limit: limit as f64,
             shared_bytes: None,
+            has_state: false,
             gauge,
             notify,
             thrift: None,
@@ -72,6 +75,12 @@ impl MemoryGuard {
     fn resident(&mut self, state: u64) -> f64 {
         let process = self.gauge.memory_bytes() as f64;
         self.shared_bytes.map_or(process, |machine| (process / machine * self.limit).max(state as f64))
+    }
+
+    /// Rows that have been read are always finished, so there must be room for all that they may add to the state.
+    pub fn most_queued_rows(&self, used: f64) -> usize {
+        let room = STOP_ABOVE * self.limit - used;
+        if self.has_state { (room / MOST_BYTES_PER_ROW as f64) as usize } else { usize::MAX }
     }
 
     /// While state is being restored: fails if the `bytes` that `operator` holds so far leave no room to run.
@@ -117,6 +126,7 @@ impl Engine {
             self.stop_with(state, Ending::Stopped);
         }
         state.flow.squeezed = used > limit * if state.flow.squeezed { RELAX_BELOW } else { SQUEEZE_ABOVE };
+        state.flow.most_queued_rows = if state.flow.squeezed { 0 } else { guard.most_queued_rows(used) };
         if state.flow.squeezed && !is_optional && !std::mem::replace(&mut guard.warned, true) {
             let [used, limit] = [used, limit].map(|bytes| show_bytes(bytes as u64));
             let message = format!(

@@ -71,6 +71,7 @@ impl Engine {
         if let Some((recovered, shared)) = recovered.as_ref().zip(plan.shared_state.as_deref()) {
             recovered.restore_shared(shared)?;
         }
+        let has_state = plan.operators.iter().any(|operator| operator.state.is_some());
         let Opened { mut nodes, spouts, keeping } =
             open(plan.operators, &description, &context, recovered.as_ref())?;
         let configuration = recovered
@@ -81,6 +82,7 @@ impl Engine {
         }
         let mut memory = MemoryGuard::new(context.memory_limit, context.notify.clone());
         memory.shared_bytes = plan.hosting.is_shared.then_some(plan.machine.memory_bytes as f64);
+        memory.has_state = has_state;
         recovered.iter_mut().try_for_each(|it| restore(it, &mut nodes, &mut memory))?;
         let resumed = recovered.as_ref().and_then(Recovered::id);
         let checkpoints = recovered.map(|recovered| Checkpoints {
@@ -90,6 +92,7 @@ impl Engine {
 
         let (started, budget) = (Instant::now(), Budget::of(&description));
         let mut flow = Flow::new(nodes, budget, configuration.queue_bytes as usize, plan.key_groups);
+        flow.most_queued_rows = memory.most_queued_rows(0.0);
         if part.is_optional() {
             // Little is on its way, so it has little to finish when it must yield or stop.
             flow.budget.queue = 2.0 * budget.task;

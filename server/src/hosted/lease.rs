@@ -1,6 +1,5 @@
 //! The server's side of a sidecar's calls. One sidecar at a time has the lease, and no other's call has any effect.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use orientstream_sidecar::{Note, Status};
@@ -85,7 +84,7 @@ impl Hosted {
             return Err(Refusal::conflict(format!("the sidecar `{}` is tuning it", lease.holder)));
         }
         // It need only differ from those of earlier servers. The token is what keeps strangers out.
-        let key = format!("{:016x}", RandomState::new().hash_one(Instant::now()));
+        let key = orientstream_runtime::random_id();
         let holder = holder.chars().filter(|c| !c.is_control()).take(LONGEST_HOLDER).collect();
         live.lease = Some(Lease {
             key: key.clone(),

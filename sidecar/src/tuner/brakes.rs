@@ -22,7 +22,10 @@ impl Tuner<'_> {
     pub(super) fn brake(&self) -> Option<String> {
         match self.advice.pending.as_ref().filter(|it| it.decision.is_increase())?.id {
             _ if self.may_apply(true) => None,
-            Some(id) if self.journal.is_reachable() => Some(format!("approve recommendation {id}")),
+            // An alarm outlasts a recommendation, so it names none.
+            Some(_) if self.journal.is_reachable() => {
+                Some("approve the recommendation that is waiting".into())
+            }
             _ if self.is_held => Some("release the hold".into()),
             _ => Some("set `tuning.mode` to `auto`".into()),
         }

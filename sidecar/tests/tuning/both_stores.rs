@@ -7,16 +7,11 @@ use orientstream_sidecar::{Migration, Notice, Order, Status, Store, Training};
 use orientstream_spec::TuningMode;
 use xtask::postgres::Postgres;
 
-use crate::simulation::MIGRATIONS;
+use crate::simulation::migrations;
 use crate::storage::{new_file, query};
 use crate::topologies::lookup;
 use crate::training::{STEPS, model_of};
 
-const POSTGRES: &[Migration] = &[Migration {
-    version: 1,
-    description: "schema",
-    sql: include_str!("../../../migrations/postgres/0001_schema.sql"),
-}];
 const NAME: &str = "enrich";
 
 enum Database {
@@ -27,8 +22,10 @@ enum Database {
 impl Database {
     fn open_with(&self, later: &[Migration]) -> Result<Store, String> {
         match self {
-            Self::Sqlite((_, file)) => Store::open(Some(file), &[MIGRATIONS, later].concat()),
-            Self::Postgres(server) => Store::connect(&server.url(), &[POSTGRES, later].concat()),
+            Self::Sqlite((_, file)) => Store::open(Some(file), &[&migrations("sqlite"), later].concat()),
+            Self::Postgres(server) => {
+                Store::connect(&server.url(), &[&migrations("postgres"), later].concat())
+            }
         }
     }
 
@@ -187,6 +184,19 @@ fn a_newer_store_is_refused(database: &Database) {
 fn a_wrong_password_is_refused_without_being_shown() {
     let server = Postgres::start().unwrap();
     let error =
-        Store::connect(&server.url().replace(xtask::postgres::PASSWORD, "guessed"), POSTGRES).unwrap_err();
+        Store::connect(&server.url().replace(xtask::postgres::PASSWORD, "guessed"), &migrations("postgres"))
+            .unwrap_err();
     assert!(error.contains("password authentication failed") && !error.contains("guessed"), "{error}");
+}
+
+#[test]
+#[ignore = "starts PostgreSQL"]
+fn a_postgres_store_of_format_1_opens_whole() {
+    let server = Postgres::start().unwrap();
+    server.query(include_str!("../fixtures/postgres-1.sql")).unwrap();
+    let store = Database::Postgres(server);
+    let store = store.open();
+    let samples = store.recent_samples(&lookup(&[]).topology, 10).unwrap();
+    assert_eq!(Vec::from_iter(samples.iter().map(|sample| sample.rate())), [100.0]);
+    assert_eq!(store.decisions(NAME, i64::MAX, 9).unwrap()[0].status, Status::Applied);
 }

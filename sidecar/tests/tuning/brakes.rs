@@ -68,7 +68,7 @@ fn a_hold_turns_changes_into_recommendations_until_it_is_released() {
     };
     let (run, statuses, _) = operated(TuningMode::Auto, &[(26, 100.0)], hold);
     assert_eq!((run.redeploy_times()[0], statuses[0]), (25.0, Status::Expired));
-    assert!(run.lines("warning")[0].ends_with("approve recommendation 1"));
+    assert!(run.lines("warning")[0].ends_with("approve the recommendation that is waiting"));
 }
 
 #[test]

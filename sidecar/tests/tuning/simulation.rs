@@ -1,33 +1,22 @@
 //! A chain of operators, simulated block by block in small steps of time. It shares no formula with the
 //! predictor: latency and capacity are whatever the queues produce.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::fs;
 
 use orientstream_sidecar::{Decision, Event, Migration, Store};
 use orientstream_spec::*;
 
-pub const MIGRATIONS: &[Migration] = &[
-    Migration {
-        version: 1,
-        description: "samples and decisions",
-        sql: include_str!("../../../migrations/sqlite/0001_samples_and_decisions.sql"),
-    },
-    Migration {
-        version: 2,
-        description: "trials and models",
-        sql: include_str!("../../../migrations/sqlite/0002_trials_and_models.sql"),
-    },
-    Migration {
-        version: 3,
-        description: "brakes",
-        sql: include_str!("../../../migrations/sqlite/0003_brakes.sql"),
-    },
-    Migration {
-        version: 4,
-        description: "history",
-        sql: include_str!("../../../migrations/sqlite/0004_history.sql"),
-    },
-];
+/// Those in `migrations/DIALECT`.
+pub fn migrations(dialect: &str) -> Vec<Migration> {
+    let files = fs::read_dir(format!("{}/../migrations/{dialect}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let read = |(path, version)| Migration {
+        version,
+        description: "",
+        sql: fs::read_to_string(path).unwrap().leak(),
+    };
+    BTreeSet::from_iter(files.map(|file| file.unwrap().path())).into_iter().zip(1..).map(read).collect()
+}
 const STEPS_PER_SECOND: u32 = 200;
 const STEP: f64 = 1.0 / STEPS_PER_SECOND as f64;
 const BLOCKS_PER_QUEUE: usize = 2;
@@ -97,7 +86,7 @@ impl Simulation {
     }
 
     pub fn tuned(self) -> Self {
-        self.tuned_with(Store::open(None, MIGRATIONS).unwrap())
+        self.tuned_with(Store::open(None, &migrations("sqlite")).unwrap())
     }
 
     pub fn tuned_with(mut self, store: Store) -> Self {

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use orientstream_sidecar::Store;
+use orientstream_sidecar::{SampleNote, Store};
 use orientstream_spec::TuningMode;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{Connection, SqliteConnection};
 
-use crate::simulation::MIGRATIONS;
+use crate::simulation::migrations;
 use crate::topologies::{BOLT, lookup};
 
 pub fn new_file() -> (tempfile::TempDir, PathBuf) {
@@ -17,7 +17,7 @@ pub fn new_file() -> (tempfile::TempDir, PathBuf) {
 }
 
 pub fn open(file: &Path) -> Store {
-    Store::open(Some(file), MIGRATIONS).unwrap()
+    Store::open(Some(file), &migrations("sqlite")).unwrap()
 }
 
 /// Runs `sql` on a connection of its own, and returns the first column.
@@ -83,7 +83,7 @@ fn a_file_that_is_no_database_is_refused_and_left_alone() {
     let (_folder, file) = new_file();
     let notes = "some notes\n".repeat(100);
     std::fs::write(&file, &notes).unwrap();
-    assert!(Store::open(Some(&file), MIGRATIONS).unwrap_err().contains("tuning.sqlite"));
+    assert!(Store::open(Some(&file), &migrations("sqlite")).unwrap_err().contains("tuning.sqlite"));
     assert_eq!(std::fs::read_to_string(&file).unwrap(), notes);
 }
 
@@ -94,4 +94,14 @@ fn a_database_of_format_1_opens_on_one_thread_and_is_read_on_another() {
     let store = open(&file);
     let samples = std::thread::spawn(move || store.recent_samples(&lookup(&[]).topology, 10)).join().unwrap();
     assert_eq!(samples.unwrap().iter().map(|sample| sample.rate()).collect::<Vec<_>>(), [100.0]);
+}
+
+#[test]
+fn a_note_of_format_1_is_read_and_a_later_one_is_passed_over() {
+    let stored = include_str!("../fixtures/note-1.json");
+    let SampleNote { topology, samples } = SampleNote::read(stored.as_bytes()).unwrap();
+    assert_eq!((&*topology.name, samples[0].rate()), ("enrich", 100.0));
+    let written = SampleNote { topology, samples: samples.clone() }.to_bytes();
+    assert_eq!(SampleNote::read(&written).unwrap().samples, samples);
+    assert!(SampleNote::read(stored.replacen("\"version\":1", "\"version\":2", 1).as_bytes()).is_none());
 }

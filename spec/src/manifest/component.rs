@@ -49,7 +49,11 @@ impl Component {
         let id = Placed { value: entry.key.clone(), place: entry.place };
         let owner = format!("{section} `{}`", id.value);
         let node = Node { place: entry.place, value: entry.node.value.clone() };
-        let common = Common::read_keys(&node, &owner, problems).expect("every common key is optional");
+        // Another section's key may be one of the type's own.
+        let is_common = |entry: &&Entry| section.common_keys().contains(&entry.key.as_str());
+        let shared = Value::Map(node.entries().iter().filter(is_common).cloned().collect());
+        let shared = Node { place: entry.place, value: shared };
+        let common = Common::read_keys(&shared, &owner, problems).expect("every common key is optional");
         Component { id, section, common, node }
     }
 
@@ -62,7 +66,7 @@ impl Component {
 settings! {
     /// The keys that components share.
     pub struct Common {
-        /// What the component does.
+        /// What the component does. It is required.
         pub r#type: Option<Placed<String>>,
         /// The input or inputs: `id`, or `id.stream` for a named stream.
         pub from: Option<Vec<Placed<String>>>,

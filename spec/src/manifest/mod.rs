@@ -44,6 +44,14 @@ impl Manifest {
     /// problems is still returned where possible, so that later checks can add theirs.
     pub fn read(bytes: &[u8], outside: &Outside, problems: &mut Problems) -> Option<Manifest> {
         let mut root = yaml::parse(bytes, problems)?;
+        if root.get("version").is_none() && root.get("streams").is_some() {
+            problems.add(
+                root.place,
+                "this looks like a Storm Flux file",
+                "`import-flux` makes a manifest of it",
+            );
+            return None;
+        }
         let secrets = params::substitute(&mut root, outside, problems);
         let own = ["version", "name", "params", "spouts", "bolts", "sinks"];
         let policy = Policy::read_all(&root, "the manifest", &own, problems)?;

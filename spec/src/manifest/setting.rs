@@ -1,6 +1,7 @@
 //! Typed values from the tree. [`settings!`](crate::settings) declares a group of keys once, for the
 //! reader, the error messages and the reference alike.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -95,6 +96,11 @@ fn whole(text: &str) -> Option<u64> {
 scalar_setting!(String, "text", |text| Some(text.to_owned()));
 scalar_setting!(u64, "a whole number", whole);
 scalar_setting!(i64, "a whole number", |text| text.trim().replace('_', "").parse().ok());
+scalar_setting!(u32, "a whole number up to 4294967295", |text| whole(text)?.try_into().ok());
+scalar_setting!(usize, "a whole number", |text| whole(text)?.try_into().ok());
+scalar_setting!(i32, "a whole number from -2147483648 to 2147483647", |text| {
+    text.trim().replace('_', "").parse().ok()
+});
 scalar_setting!(Count, "a whole number above 0", |text| {
     whole(text).and_then(|count| u32::try_from(count).ok()).filter(|count| *count > 0).map(Count)
 });
@@ -204,6 +210,17 @@ impl<T: Setting> Setting for Named<T> {
             Some((name, T::read(&entry.node, &entry.key, problems)?))
         });
         read.collect::<Vec<_>>().into_iter().collect::<Option<_>>().map(Named)
+    }
+}
+
+impl<T: Setting> Setting for BTreeMap<String, T> {
+    fn expects() -> String {
+        Named::<T>::expects()
+    }
+
+    fn read(node: &Node, key: &str, problems: &mut Problems) -> Option<Self> {
+        let Named(entries) = Named::read(node, key, problems)?;
+        Some(entries.into_iter().map(|(name, value)| (name.value, value)).collect())
     }
 }
 

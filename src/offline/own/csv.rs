@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use orientstream_components::{Sheet, SheetRow};
+use orientstream_components::{Sheet, SheetRow, quoted};
 use orientstream_predictor::{Scenario, Trial};
 use orientstream_sidecar::StoredTrial;
 use orientstream_spec::{Configuration, Machine};
 
 use crate::exit::Exit;
 use crate::offline::numbers::is_missing;
-use crate::offline::table::{NumberColumn, Remarks, Table, quoted};
+use crate::offline::table::{NumberColumn, Remarks, Table};
 
 /// The columns that every table has. Another format would have other columns.
 const FIXED: [&str; 14] = [

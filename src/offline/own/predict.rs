@@ -1,7 +1,7 @@
 //! `predict` with a model of a topology: for each row of a table, or what it would need at a rate.
 
 use clap::Args;
-use orientstream_components::SheetRow;
+use orientstream_components::{SheetRow, quoted};
 use orientstream_predictor::{Figure, Interval, Need, Scenario, TopologyModel};
 use orientstream_spec::manifest::suggest;
 use orientstream_spec::units::{show_bytes, show_rate, show_seconds};
@@ -12,7 +12,7 @@ use crate::cli::assignment;
 use crate::exit::Exit;
 use crate::log::to_stdout;
 use crate::offline::predict::write_predictions;
-use crate::offline::table::{Table, TableArguments, quoted};
+use crate::offline::table::{Table, TableArguments};
 use crate::profile::positive_rate;
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use clap::Args;
+use orientstream_components::quoted;
 use orientstream_predictor::{Figure, Scenario, Trial};
 use orientstream_sidecar::{Store, StoredTrial};
 use orientstream_spec::manifest::suggest;
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use super::csv;
 use crate::cli::setting;
 use crate::exit::Exit;
-use crate::offline::table::{Remarks, Table, quoted};
+use crate::offline::table::{Remarks, Table};
 use crate::stores::StoreLocation;
 
 /// More would cost much time and gain little.

@@ -1,5 +1,5 @@
-//! `tests/fixtures/checkpoints-1` is a run in format 1 that was killed with its output pending. It has every
-//! kind of stored state, and is never made again: each release must resume these very bytes.
+//! `tests/fixtures/checkpoints-1` is a run in format 1 that was killed with its output pending. It is never
+//! made again: each release must resume these very bytes. State that it lacks is pinned beside its code.
 
 use std::fs;
 use std::path::Path;

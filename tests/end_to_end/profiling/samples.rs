@@ -182,3 +182,15 @@ fn a_model_of_format_1_answers_as_it_did() {
     assert!((number(&need["memory_bytes"]["expected"]) / 7e7 - 1.0).abs() < 0.1, "{need}");
     assert!((number(&need["cores"]["expected"]) / 1.38 - 1.0).abs() < 0.1, "{need}");
 }
+
+#[test]
+fn the_recorded_sample_sets_are_imported_whole() {
+    for name in ["traffic", "word-count", "tpch-q3"] {
+        let (scratch, path) =
+            (Scratch::new(), format!("{}/datasets/samples/{name}.csv", env!("CARGO_MANIFEST_DIR")));
+        let recorded = std::fs::read_to_string(path).unwrap();
+        scratch.write("samples.csv", &recorded);
+        text(&scratch, "samples import samples.csv --store state --topology recorded");
+        assert_eq!(text(&scratch, "samples export --store state"), recorded);
+    }
+}

@@ -79,7 +79,7 @@ impl Topic {
     /// On a broker of the test's own.
     pub fn at(brokers: &str, name: &str, partitions: i32) -> Self {
         let new = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
-        let results = answer(admin(brokers).create_topics([&new], &admin_options())).unwrap();
+        let results = answer(admin_of(brokers).create_topics([&new], &admin_options())).unwrap();
         assert!(results[0].is_ok(), "cannot create a topic: {results:?}");
         let producer = config_for(brokers).set("enable.idempotence", "true").create().unwrap();
         let topic = Self { name: name.to_owned(), brokers: brokers.to_owned(), partitions, producer };
@@ -94,7 +94,7 @@ impl Topic {
     /// With this as its one setting.
     pub fn with(self, key: &str, value: &str) -> Self {
         let (admin, options, topic) =
-            (admin(&self.brokers), admin_options(), ResourceSpecifier::Topic(&self.name));
+            (admin_of(&self.brokers), admin_options(), ResourceSpecifier::Topic(&self.name));
         answer(admin.alter_configs([&AlterConfig::new(topic).set(key, value)], &options)).unwrap();
         super::wait_until("the setting is in force", || {
             let described = answer(admin.describe_configs([&topic], &options)).unwrap().remove(0).unwrap();
@@ -185,10 +185,14 @@ impl Drop for Topic {
 }
 
 pub fn delete_topic(brokers: &str, name: &str) {
-    let _ = answer(admin(brokers).delete_topics(&[name], &admin_options()));
+    let _ = answer(admin_of(brokers).delete_topics(&[name], &admin_options()));
 }
 
-fn admin(brokers: &str) -> AdminClient<DefaultClientContext> {
+pub fn admin() -> AdminClient<DefaultClientContext> {
+    admin_of(&brokers())
+}
+
+fn admin_of(brokers: &str) -> AdminClient<DefaultClientContext> {
     config_for(brokers).create().unwrap()
 }
 

@@ -72,7 +72,12 @@ impl<'a> Request<'a> {
             Action::CreateTopics { names, partitions } => {
                 for name in names {
                     let mut create = self.client("TopicCommand", name)?;
-                    process::run(create.args(["--create", "--partitions", &partitions.to_string()]))?;
+                    process::run(create.args([
+                        "--create",
+                        "--if-not-exists",
+                        "--partitions",
+                        &partitions.to_string(),
+                    ]))?;
                 }
             }
             Action::Produce { topic } => process::run(&mut self.client("ConsoleProducer", topic)?)?,

@@ -28,8 +28,8 @@ settings! {
         /// The file, or `-` for standard output.
         path: PathSetting,
         /// `json` writes an object, `csv` and `tsv` a row, `lines` the only field or `line`, and `raw` the
-        /// field of bytes.
-        format: Placed<OutputFormat> = "json",
+        /// field of bytes. Left out, a path that ends in `.csv` or `.tsv` gets that, and any other `json`.
+        format: Option<Placed<OutputFormat>>,
         /// What to do with a file that has content, unless the sink is resuming it.
         if_exists: IfExists = "refuse",
         /// Whether a table starts with a row of names. It is not repeated on `append`.
@@ -70,7 +70,9 @@ impl ComponentType for FileSink {
         }
         let inputs = site.inputs()?;
         site.stateless_route(&inputs.shape)?;
-        let mut encoder = Encoder::plan(site, &self.format, &inputs.shape)?;
+        let format =
+            self.format.unwrap_or(Placed { value: format_of(path.as_deref()), place: self.path.place });
+        let mut encoder = Encoder::plan(site, &format, &inputs.shape)?;
         let header = encoder.for_file(self.escape_formulas).filter(|_| self.header).unwrap_or_default();
         let obstacle = obstacle(path.as_deref());
         let delivery = site.delivery(&inputs, obstacle);
@@ -103,7 +105,7 @@ impl ComponentType for FileSink {
             })
         });
         if let Some(name) = name {
-            let format = format!("{:?}", self.format.value).to_lowercase();
+            let format = format!("{:?}", format.value).to_lowercase();
             stage = stage.keeps(|_| vec![("file", name), ("format", format)]);
         }
         let visible = if delivery == Delivery::ExactlyOnce { Visible::AfterCommit } else { Visible::AtOnce };
@@ -112,6 +114,14 @@ impl ComponentType for FileSink {
             stage.fed(&inputs.streams, Route::Global, reads).with_traits(traits).scaled(Scaling::Single),
         );
         Some(())
+    }
+}
+
+fn format_of(path: Option<&Path>) -> OutputFormat {
+    match path.and_then(Path::extension) {
+        Some(ending) if ending.eq_ignore_ascii_case("csv") => OutputFormat::Csv,
+        Some(ending) if ending.eq_ignore_ascii_case("tsv") => OutputFormat::Tsv,
+        _ => OutputFormat::Json,
     }
 }
 

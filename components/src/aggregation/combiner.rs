@@ -9,10 +9,17 @@ use super::table::{Layout, Table};
 use crate::sql::Projection;
 
 /// Past this many keys the table no longer fits a cache, and combining costs more than it saves.
-pub const MAX_COMBINED_KEYS: usize = 1 << 17;
+const MAX_COMBINED_KEYS: usize = 1 << 17;
+/// A combiner holds at most one part in this many of the memory limit, since all of it leaves in one turn.
+const PARTS_OF_LIMIT: u64 = 16;
 const ROWS_PER_BLOCK: usize = 8192;
 
+pub fn is_combiner_full(keys: usize, bytes: usize, memory_limit: u64) -> bool {
+    keys >= MAX_COMBINED_KEYS || bytes as u64 >= memory_limit / PARTS_OF_LIMIT
+}
+
 pub struct Combiner {
+    memory_limit: u64,
     arguments: Projection,
     layout: Layout,
     table: Table,
@@ -23,9 +30,9 @@ pub struct Combiner {
 }
 
 impl Combiner {
-    pub fn new(arguments: Projection, layout: Layout) -> Self {
+    pub fn new(arguments: Projection, layout: Layout, memory_limit: u64) -> Self {
         let (short, numbers, entries) = Default::default();
-        Self { table: Table::new(&layout), short, arguments, layout, numbers, entries }
+        Self { memory_limit, table: Table::new(&layout), short, arguments, layout, numbers, entries }
     }
 
     fn count_up_to(&mut self, count: usize) {
@@ -47,7 +54,8 @@ impl Bolt for Combiner {
         let updates = Updates { rows: &self.numbers[..rows], entries: &self.entries, retracted: None };
         self.table.update(&self.layout, &batch, &updates)?;
         out.hold();
-        if self.table.keys.entries() >= MAX_COMBINED_KEYS { self.flush(out) } else { Ok(()) }
+        let is_full = is_combiner_full(self.table.keys.entries(), self.state_bytes(), self.memory_limit);
+        if is_full { self.flush(out) } else { Ok(()) }
     }
 
     fn flush(&mut self, out: &mut Output) -> Result<(), Failure> {

@@ -25,7 +25,7 @@ mod spread;
 mod table;
 
 pub use accumulators::{Step, Updates};
-pub use combiner::MAX_COMBINED_KEYS;
+pub use combiner::is_combiner_full;
 pub use fold::Fold;
 pub use group::is_most;
 pub use key_table::{Key, KeyTable};

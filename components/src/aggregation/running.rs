@@ -40,7 +40,8 @@ impl Running {
                     (arguments.iter().any(|(_, compiled)| compiled.can_fail), layout.clone());
                 let stage = Stage::new("combine", move |opening| {
                     let arguments = Projection::new(input, arguments, &opening.dead_letters);
-                    Ok(move || Combiner::new(arguments.clone(), layout.clone()))
+                    let memory_limit = opening.context.memory_limit;
+                    Ok(move || Combiner::new(arguments.clone(), layout.clone(), memory_limit))
                 });
                 let stage =
                     stage.fed(&inputs.streams, route.unwrap_or(Route::Shuffle), reads).can_fail(can_fail);

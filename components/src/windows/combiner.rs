@@ -8,7 +8,7 @@ use orientstream_runtime::{Failure, Keys, Output, hash_key};
 
 use super::ROWS_PER_BLOCK;
 use super::placing::Placement;
-use crate::aggregation::{Folds, KeyTable, Layout, MAX_COMBINED_KEYS, ShortKeys, Updates};
+use crate::aggregation::{Folds, KeyTable, Layout, ShortKeys, Updates, is_combiner_full};
 use crate::shape::block_of_fields;
 
 /// Records come nearly in order, so few placements are open at once.
@@ -16,6 +16,7 @@ const QUICK_PLACEMENTS: usize = 8;
 const NUMBER_BYTES: usize = size_of::<u32>();
 
 pub struct Combiner {
+    memory_limit: u64,
     layout: Layout,
     /// A placement's number, followed by a key.
     keys: KeyTable,
@@ -29,9 +30,18 @@ pub struct Combiner {
 }
 
 impl Combiner {
-    pub fn new(layout: Layout) -> Self {
+    pub fn new(layout: Layout, memory_limit: u64) -> Self {
         let (keys, short, numbers, placements) = Default::default();
-        Self { folds: Folds::new(&layout), layout, keys, short, numbers, placements, due: i64::MAX }
+        Self {
+            memory_limit,
+            folds: Folds::new(&layout),
+            layout,
+            keys,
+            short,
+            numbers,
+            placements,
+            due: i64::MAX,
+        }
     }
 
     pub fn add(
@@ -70,7 +80,7 @@ impl Combiner {
             &Updates { rows: &rows, entries: &entries, retracted: None },
         )?;
         out.hold();
-        let is_full = self.keys.entries() >= MAX_COMBINED_KEYS;
+        let is_full = is_combiner_full(self.keys.entries(), self.bytes(), self.memory_limit);
         self.flush_if_due(if is_full { i64::MAX } else { out.event_time() }, out)
     }
 

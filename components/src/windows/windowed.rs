@@ -138,10 +138,11 @@ impl Windowed {
             let stage = Stage::new(part, move |opening| {
                 let gate = Gate::new(opening, input.clone(), windows, lateness);
                 let arguments = Projection::new(input, arguments, &opening.dead_letters);
+                let memory_limit = opening.context.memory_limit;
                 Ok(move || Placer {
                     gate: gate.clone(),
                     arguments: arguments.clone(),
-                    combiner: combined.clone().map(Combiner::new),
+                    combiner: combined.clone().map(|layout| Combiner::new(layout, memory_limit)),
                     sealed: sealed.clone(),
                     key_columns: key_columns.clone(),
                 })

@@ -55,8 +55,7 @@ impl State {
         !self.flow.started
             || self.shut_out
             || is_full
-            || self.flow.nodes.iter().map(|node| node.queued_rows()).sum::<usize>()
-                > self.flow.most_queued_rows
+            || self.flow.is_short_of_memory()
             || self.is_ahead(source)
             || self.feeds_full_relay(source)
     }

@@ -36,8 +36,8 @@ pub struct Flow {
     pub started: bool,
     /// Memory is short, so as little as possible is on its way.
     pub squeezed: bool,
-    /// Spouts wait while more than this are queued.
-    pub most_queued_rows: usize,
+    /// Spouts wait while more than this are queued or being worked on.
+    pub most_unfinished_rows: usize,
     /// The most output that a sink should hold for a commit.
     pub most_output_bytes: u64,
     /// Since it was last taken.
@@ -75,7 +75,7 @@ impl Flow {
             last_barrier,
             started: true,
             squeezed: false,
-            most_queued_rows: usize::MAX,
+            most_unfinished_rows: usize::MAX,
             usage: Usage::default(),
             one_block_a_turn: false,
             slots: None,
@@ -90,6 +90,12 @@ impl Flow {
 
     pub fn queue_bytes(&self) -> usize {
         if self.squeezed { Configuration::MIN_QUEUE_BYTES as usize } else { self.queue_bytes }
+    }
+
+    /// Whether what is on its way should be finished before more is read.
+    pub fn is_short_of_memory(&self) -> bool {
+        self.squeezed && self.nodes.iter().any(|node| node.queued_rows() > 0)
+            || self.nodes.iter().map(Node::unfinished_rows).sum::<usize>() > self.most_unfinished_rows
     }
 
     fn most_output_bytes(&self) -> u64 {
@@ -283,6 +289,7 @@ impl Flow {
                 let blocks = take_blocks(node, number, Some(task_seconds).filter(|_| !self.one_block_a_turn));
                 let last = blocks.last().map_or(order, |block| block.stamp.order);
                 let age = blocks.iter().fold(None, |age, block| Some(block.stamp.age.merge(age)));
+                node.executors[number].running_rows = blocks.iter().map(|block| block.rows()).sum();
                 (Work::Blocks(blocks), last.next(), age)
             }
             Step::Flush => (Work::Flush, order, None),
@@ -342,7 +349,7 @@ impl Flow {
         let executor = &mut node.executors[task.executor];
         let due = executor.held.map_or(now + Duration::from_secs_f64(self.budget.hold), |(_, due)| due);
         executor.held = task.held.map(|age| (age, due));
-        (executor.bolt, executor.running) = (Some(task.bolt), None);
+        (executor.bolt, executor.running, executor.running_rows) = (Some(task.bolt), None, 0);
         executor.thread = Some(std::thread::current().id());
         executor.event_time = task.event_time;
         executor.next_tick = executor.next_tick.into_iter().chain(tally.output.wake_at).min();

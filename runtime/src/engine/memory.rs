@@ -25,6 +25,10 @@ const LEAST_STATE: f64 = 0.1;
 /// An optional query stops first, and for less, so that the primary need not.
 const OPTIONAL_STOP_ABOVE: f64 = 0.8;
 const OPTIONAL_LEAST_STATE: f64 = 0.02;
+/// This share of the room that is left may be filled before the next check. The rest is for rows then on their way.
+const ROOM_UNTIL_CHECK: f64 = 0.5;
+/// Fewer would make blocks too small to be efficient.
+const ROWS_ALWAYS_ON_THEIR_WAY: usize = 8192;
 /// Memory is checked often enough to catch it growing this fast.
 const FASTEST_BYTES_A_SECOND: f64 = 2e9;
 const CHECK_PERIODS: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(1));
@@ -78,9 +82,10 @@ impl MemoryGuard {
     }
 
     /// Rows that have been read are always finished, so there must be room for all that they may add to the state.
-    pub fn most_queued_rows(&self, used: f64) -> usize {
-        let room = STOP_ABOVE * self.limit - used;
-        if self.has_state { (room / MOST_BYTES_PER_ROW as f64) as usize } else { usize::MAX }
+    pub fn most_unfinished_rows(&self, used: f64) -> usize {
+        let room = (1.0 - ROOM_UNTIL_CHECK) * (STOP_ABOVE * self.limit - used);
+        let fitting = (room / MOST_BYTES_PER_ROW as f64) as usize;
+        if self.has_state { fitting.max(ROWS_ALWAYS_ON_THEIR_WAY) } else { usize::MAX }
     }
 
     /// While state is being restored: fails if the `bytes` that `operator` holds so far leave no room to run.
@@ -126,7 +131,7 @@ impl Engine {
             self.stop_with(state, Ending::Stopped);
         }
         state.flow.squeezed = used > limit * if state.flow.squeezed { RELAX_BELOW } else { SQUEEZE_ABOVE };
-        state.flow.most_queued_rows = if state.flow.squeezed { 0 } else { guard.most_queued_rows(used) };
+        state.flow.most_unfinished_rows = guard.most_unfinished_rows(used);
         if state.flow.squeezed && !is_optional && !std::mem::replace(&mut guard.warned, true) {
             let [used, limit] = [used, limit].map(|bytes| show_bytes(bytes as u64));
             let message = format!(
@@ -134,7 +139,8 @@ impl Engine {
             );
             MutexGuard::unlocked(state, || (guard.notify)(&message));
         }
-        let room = Duration::from_secs_f64((stop_above * limit - used).max(0.0) / FASTEST_BYTES_A_SECOND);
+        let room = ROOM_UNTIL_CHECK * (stop_above * limit - used).max(0.0);
+        let room = Duration::from_secs_f64(room / FASTEST_BYTES_A_SECOND);
         let is_idle = std::mem::replace(&mut guard.last_position, state.flow.next_block)
             == state.flow.next_block
             && state.pools.iter().all(|pool| pool.tasks() == 0);

@@ -74,6 +74,7 @@ pub struct Executor {
     pub queue: Queue,
     /// The order and the age of what it is running.
     pub running: Option<(Order, Option<Age>)>,
+    pub running_rows: usize,
     /// When its latest turn began.
     pub started: Option<Instant>,
     /// Where its last turn ran.
@@ -146,6 +147,10 @@ impl Node {
 
     pub fn queued_rows(&self) -> usize {
         self.queues().map(|queue| queue.rows).sum()
+    }
+
+    pub fn unfinished_rows(&self) -> usize {
+        self.queued_rows() + self.executors.iter().map(|executor| executor.running_rows).sum::<usize>()
     }
 
     pub fn queued_bytes(&self) -> usize {

@@ -151,7 +151,8 @@ impl Engine {
             let controller = &state.sources[source].controller;
             let affordable = state.flow.budget.queue / state.flow.nodes[node].estimate.drain_seconds;
             let in_time = if bulk { f64::MAX } else { controller.most_records().max(ROWS_ALWAYS_ALLOWED) };
-            let records = (affordable.min(in_time) as usize).clamp(1, allowance);
+            let fitting = state.flow.most_unfinished_rows / 4;
+            let records = (affordable.min(in_time) as usize).min(fitting).clamp(1, allowance);
             (Duration::from_secs_f64(controller.interval_seconds()), records, state.flow.queue_bytes() / 4)
         });
         (!self.stop_reading.is_requested()).then_some(Cut {

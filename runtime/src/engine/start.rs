@@ -92,7 +92,7 @@ impl Engine {
 
         let (started, budget) = (Instant::now(), Budget::of(&description));
         let mut flow = Flow::new(nodes, budget, configuration.queue_bytes as usize, plan.key_groups);
-        flow.most_queued_rows = memory.most_queued_rows(0.0);
+        flow.most_unfinished_rows = memory.most_unfinished_rows(0.0);
         if part.is_optional() {
             // Little is on its way, so it has little to finish when it must yield or stop.
             flow.budget.queue = 2.0 * budget.task;

@@ -11,6 +11,7 @@ use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 
+use super::library::blank_config;
 use super::{Topic, properties};
 use crate::plan::Site;
 use crate::tls::{Tls, TlsSetting};
@@ -162,7 +163,7 @@ impl Cluster {
 
     /// The manifest's settings replace `own`. Those that a guarantee rests on were refused when it was planned.
     pub fn client_config(&self, own: &[(&str, &str)]) -> ClientConfig {
-        let mut config = ClientConfig::new();
+        let mut config = blank_config();
         config
             .set("bootstrap.servers", &*self.brokers)
             .set("client.id", "orientstream")

@@ -5,6 +5,7 @@ mod backbone;
 mod closing;
 mod cluster;
 mod complaints;
+mod library;
 mod probe;
 mod properties;
 mod topics;

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use orientstream_spec::manifest::{Named, Placed};
-use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 
+use super::library::blank_config;
 use crate::plan::Site;
 
 const LEAVE_OUT: &str = "leave it out";
@@ -107,7 +107,7 @@ fn objection(name: &str, value: &str) -> Option<(String, &'static str)> {
     if name.starts_with("topic.") && usual_name(name) != name {
         return Some(("it has its prefix twice".to_owned(), "write it without `topic.`"));
     }
-    let why = match ClientConfig::new().set(name, value).create_native_config().err()? {
+    let why = match blank_config().set(name, value).create_native_config().err()? {
         KafkaError::ClientConfig(_, why, ..) => why,
         other => other.to_string(),
     };

@@ -1,6 +1,5 @@
 //! The `http_lookup` bolt against services on the loopback interface.
 
-use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -8,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::http::{Request, Response, Service};
-use crate::support::{Running, Scratch, example};
+use crate::support::{ClosedPort, Running, Scratch, example};
 
 const RUN: [&str; 4] = ["run", "lookup.yaml", "--report", "report.json"];
 
@@ -128,7 +127,8 @@ fn a_request_that_times_out_is_made_again() {
 
 #[test]
 fn a_service_that_is_down_holds_the_stream_until_the_run_is_aborted() {
-    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let port = ClosedPort::new();
+    let closed = port.address();
     let scratch = topology(&format!("http://{closed}/{{id}}?token=${{env:TOKEN}}"), "", ["a"]);
     let mut command = scratch.command(&RUN);
     command.env("TOKEN", "sesame");

@@ -1,7 +1,7 @@
 //! Brokers that cannot be reached. Other tests share the real broker, so outages are made on librdkafka's mock
 //! cluster or on a broker of the test's own.
 
-use std::net::TcpListener;
+use std::net::SocketAddr;
 
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
@@ -11,22 +11,21 @@ use rustix::process::Signal;
 use xtask::kafka::{Broker, Distribution};
 
 use super::{RUN, answer, numbered, sorted_numbers, stop, topology};
-use crate::support::{PATIENCE, Scratch};
+use crate::support::{ClosedPort, PATIENCE, Scratch};
 
-/// One topology that reads, and one that writes, where nothing listens; and that address.
-fn unreachable() -> ([Scratch; 2], String) {
-    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+/// One topology that reads, and one that writes, where nothing listens.
+fn unreachable(closed: SocketAddr) -> [Scratch; 2] {
     let (kafka, file) =
         (format!("type: kafka, brokers: '{closed}', topic: a"), "type: file, path: '-'".to_owned());
-    let both = [(&kafka, &file), (&file, &kafka)].map(|(spout, sink)| {
+    [(&kafka, &file), (&file, &kafka)].map(|(spout, sink)| {
         topology(&format!("spouts: {{in: {{{spout}, format: lines}}}}\nsinks: {{out: {{{sink}, from: in}}}}"))
-    });
-    (both, closed.to_string())
+    })
 }
 
 #[test]
 fn k7_an_unreachable_broker_is_named_once_and_waited_for_until_a_signal() {
-    let (both, closed) = unreachable();
+    let port = ClosedPort::new();
+    let (both, closed) = (unreachable(port.address()), port.address());
     for mut running in both.each_ref().map(|scratch| scratch.spawn(&RUN)) {
         running.wait_until("it names the broker", |it| it.stderr().contains("Trying again"));
         running.signal(Signal::TERM);
@@ -38,7 +37,8 @@ fn k7_an_unreachable_broker_is_named_once_and_waited_for_until_a_signal() {
 
 #[test]
 fn k7_the_wait_for_a_broker_ends_with_the_duration() {
-    let (both, closed) = unreachable();
+    let port = ClosedPort::new();
+    let (both, closed) = (unreachable(port.address()), port.address());
     let flags = ["run", "topology.yaml", "--state-dir", "state", "--duration", "1s"];
     for running in both.each_ref().map(|scratch| scratch.spawn(&flags)) {
         running.wait().exits_with(1).says(&format!("cannot reach Kafka at {closed}"));

@@ -1,6 +1,7 @@
 //! What the end-to-end tests share.
 
 pub mod broker;
+mod closed_port;
 mod data;
 pub mod duckdb;
 pub mod http;
@@ -17,6 +18,7 @@ pub mod server;
 
 use std::time::{Duration, Instant};
 
+pub use closed_port::ClosedPort;
 pub use data::{example, generate, generate_scaled, shared_data};
 pub use manifests::{Transformed, pipeline, transform};
 pub use process::{Finished, Running};

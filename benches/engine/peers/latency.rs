@@ -87,10 +87,11 @@ impl<'a> Live<'a> {
         job.wait_until("it has a result", |_| self.output.end_offsets().unwrap() != [0]);
         let (sent, seen) = std::thread::scope(|scope| {
             let seen = scope.spawn(|| self.watch(&is_over));
-            let sent = self.feed();
+            // On a thread, so that the watch ends even if it panics.
+            let sent = scope.spawn(|| self.feed()).join();
             std::thread::sleep(GRACE);
             is_over.store(true, Ordering::Relaxed);
-            (sent, seen.join().unwrap())
+            (sent.unwrap(), seen.join().unwrap())
         });
         drop(job);
         let [arrived, stored] = [&self.input, &self.output].map(stored_at);

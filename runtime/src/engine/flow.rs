@@ -28,6 +28,8 @@ const ROWS_BEFORE_MEASURING: f64 = 16.0;
 pub struct Flow {
     pub nodes: Vec<Node>,
     pub budget: Budget,
+    /// Added to every hold while there is a backlog.
+    pub extra_hold: Duration,
     queue_bytes: usize,
     pub groups: usize,
     pub next_block: u64,
@@ -69,6 +71,7 @@ impl Flow {
         Self {
             nodes,
             budget,
+            extra_hold: Duration::ZERO,
             queue_bytes,
             groups,
             next_block: 0,
@@ -95,7 +98,11 @@ impl Flow {
     /// Whether what is on its way should be finished before more is read.
     pub fn is_short_of_memory(&self) -> bool {
         self.squeezed && self.nodes.iter().any(|node| node.queued_rows() > 0)
-            || self.nodes.iter().map(Node::unfinished_rows).sum::<usize>() > self.most_unfinished_rows
+            || self.unfinished_rows() > self.most_unfinished_rows
+    }
+
+    pub fn unfinished_rows(&self) -> usize {
+        self.nodes.iter().map(Node::unfinished_rows).sum()
     }
 
     fn most_output_bytes(&self) -> u64 {
@@ -224,7 +231,9 @@ impl Flow {
         let own_time =
             [block, marker.map(|(order, _)| order)].into_iter().flatten().fold(node.frontier, Order::min);
         let (order, step) = match (block.filter(|order| may_take(node, number, *order)), marker) {
-            _ if !resizing && executor.held.is_some_and(|(_, due)| leaving || due <= now) => {
+            _ if !resizing
+                && executor.held.is_some_and(|(_, due)| leaving || due + self.extra_hold <= now) =>
+            {
                 (own_time, Step::Flush)
             }
             _ if !resizing
@@ -410,7 +419,7 @@ impl Flow {
     pub fn next_deadline(&self, now: Instant) -> Option<Instant> {
         let executors = self.nodes.iter().flat_map(|node| &node.executors);
         executors
-            .flat_map(|it| [it.held.map(|(_, due)| due), it.next_tick])
+            .flat_map(|it| [it.held.map(|(_, due)| due + self.extra_hold), it.next_tick])
             .flatten()
             .filter(|due| *due > now)
             .min()

@@ -2,6 +2,7 @@
 //! and never while a bolt works.
 
 mod alignment;
+mod backlog;
 mod barriers;
 mod batch;
 mod block;

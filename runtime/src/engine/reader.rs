@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use orientstream_spec::ibloc::Controller;
 
 use super::alignment::Meeting;
+use super::backlog::Backlog;
 use super::batch::News;
 use super::block::{Age, Stamp};
 use super::flow::ROWS_ALWAYS_ALLOWED;
@@ -29,6 +30,7 @@ pub struct Source {
     pub reading: bool,
     /// It is reading input that was there at the start.
     pub bulk: bool,
+    pub backlog: Backlog,
     pub meetings: Vec<Meeting>,
     pub waiting_for_room: bool,
     /// When it was last to cut a block for a job.
@@ -51,6 +53,15 @@ impl State {
             let order = self.flow.new_position();
             self.flow.nodes[listener].markers.push_back((order, Marker::News(news)));
         }
+    }
+
+    /// Holds grow only while every spout has a backlog, since the records of one that has none are on time.
+    fn note_read(&mut self, source: usize, is_full: bool) {
+        let (now, allowed) = (Instant::now(), Duration::from_secs_f64(self.flow.budget.hold));
+        self.sources[source].backlog.note_read(is_full, self.flow.unfinished_rows() > 0, now);
+        let reading = self.sources.iter().filter(|source| source.reading);
+        self.flow.extra_hold =
+            reading.map(|source| source.backlog.extra_hold(allowed, now)).min().unwrap_or_default();
     }
 
     /// For blocks that have their place in the order.
@@ -98,15 +109,16 @@ impl Engine {
             match read {
                 Read::Block(block) => {
                     allowance = allowance.max(4 * block.batch.num_rows()).min(MAX_BLOCK_RECORDS);
-                    self.admit(source, block, &mut cpu_seconds)?;
+                    let is_full = block.batch.num_rows() >= cut.max_records;
+                    self.admit(source, block, is_full, &mut cpu_seconds)?;
                 }
-                Read::Nothing => {}
+                Read::Nothing => self.state.lock().note_read(source, false),
                 Read::End => return Ok(true),
                 Read::Stop => break,
             }
         }
         while let Some(block) = spout.remainder()? {
-            self.admit(source, block, &mut cpu_seconds)?;
+            self.admit(source, block, false, &mut cpu_seconds)?;
         }
         Ok(false)
     }
@@ -163,7 +175,13 @@ impl Engine {
         })
     }
 
-    fn admit(self: &Arc<Self>, source: usize, block: SourceBlock, cpu_mark: &mut f64) -> Result<(), Failure> {
+    fn admit(
+        self: &Arc<Self>,
+        source: usize,
+        block: SourceBlock,
+        is_full: bool,
+        cpu_mark: &mut f64,
+    ) -> Result<(), Failure> {
         let cpu_now = thread_cpu_seconds();
         let cpu_seconds = cpu_now - std::mem::replace(cpu_mark, cpu_now);
         let mut state = self.state.lock();
@@ -171,6 +189,8 @@ impl Engine {
             return Ok(());
         }
         let (node, records) = (state.sources[source].node, block.batch.num_rows());
+        let is_bulk = state.sources[source].bulk;
+        state.note_read(source, is_full || is_bulk);
         let mut outbox = state.flow.outbox(node);
         if let Some(jobs) = state.jobs_of(source) {
             jobs.open.add(source, block);

@@ -109,6 +109,7 @@ impl Engine {
             position: if flow.started { Default::default() } else { spout.starting_position() },
             reading: true,
             bulk: false,
+            backlog: Default::default(),
             meetings: meetings(&flow.nodes, &readers, *node),
             waiting_for_room: false,
             last_cut: started,

@@ -7,6 +7,16 @@ use std::time::{Duration, Instant};
 const SHARE_HELD: f64 = 0.5;
 /// Longer saves little more.
 const LONGEST_HOLD: Duration = Duration::from_millis(50);
+/// A read that waits no longer for its first record has found it there.
+const NO_WAIT: Duration = Duration::from_micros(500);
+
+/// How a read went.
+#[derive(Clone, Copy, Default)]
+pub struct Reading {
+    pub is_full: bool,
+    /// For its first record.
+    pub waited: Duration,
+}
 
 /// For how long a spout has had more than the topology takes.
 #[derive(Default)]
@@ -16,8 +26,9 @@ pub struct Backlog {
 
 impl Backlog {
     /// A full block alone shows none: a slow operator's may be a single record.
-    pub fn note_read(&mut self, is_full: bool, has_earlier_work: bool, now: Instant) {
-        self.since = (is_full && has_earlier_work).then(|| self.since.unwrap_or(now));
+    pub fn note_read(&mut self, reading: Reading, has_earlier_work: bool, now: Instant) {
+        let is_behind = reading.is_full && reading.waited <= NO_WAIT && has_earlier_work;
+        self.since = is_behind.then(|| self.since.unwrap_or(now));
     }
 
     /// What it adds to the hold that the SLO allows.
@@ -32,11 +43,12 @@ mod tests {
     use super::*;
 
     const MS: Duration = Duration::from_millis(1);
+    const BEHIND: Reading = Reading { is_full: true, waited: Duration::ZERO };
 
     fn lasting(time: Duration) -> (Backlog, Instant) {
         let (mut backlog, start) = (Backlog::default(), Instant::now());
-        backlog.note_read(true, true, start);
-        backlog.note_read(true, true, start + time);
+        backlog.note_read(BEHIND, true, start);
+        backlog.note_read(BEHIND, true, start + time);
         (backlog, start + time)
     }
 
@@ -50,9 +62,10 @@ mod tests {
 
     #[test]
     fn it_is_over_once_the_spout_or_the_topology_runs_out() {
-        for (is_full, has_earlier_work) in [(false, true), (true, false)] {
+        let (short, awaited) = (Reading { is_full: false, ..BEHIND }, Reading { waited: 10 * MS, ..BEHIND });
+        for (reading, has_earlier_work) in [(short, true), (awaited, true), (BEHIND, false)] {
             let (mut backlog, now) = lasting(1000 * MS);
-            backlog.note_read(is_full, has_earlier_work, now);
+            backlog.note_read(reading, has_earlier_work, now);
             assert_eq!(backlog.extra_hold(MS, now + 1000 * MS), Duration::ZERO);
         }
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use orientstream_spec::ibloc::Controller;
 
 use super::alignment::Meeting;
-use super::backlog::Backlog;
+use super::backlog::{Backlog, Reading};
 use super::batch::News;
 use super::block::{Age, Stamp};
 use super::flow::ROWS_ALWAYS_ALLOWED;
@@ -56,12 +56,12 @@ impl State {
     }
 
     /// Holds grow only while every spout has a backlog, since the records of one that has none are on time.
-    fn note_read(&mut self, source: usize, is_full: bool) {
+    fn note_read(&mut self, source: usize, reading: Reading) {
         let (now, allowed) = (Instant::now(), Duration::from_secs_f64(self.flow.budget.hold));
-        self.sources[source].backlog.note_read(is_full, self.flow.unfinished_rows() > 0, now);
-        let reading = self.sources.iter().filter(|source| source.reading);
+        self.sources[source].backlog.note_read(reading, self.flow.unfinished_rows() > 0, now);
+        let open = self.sources.iter().filter(|source| source.reading);
         self.flow.extra_hold =
-            reading.map(|source| source.backlog.extra_hold(allowed, now)).min().unwrap_or_default();
+            open.map(|source| source.backlog.extra_hold(allowed, now)).min().unwrap_or_default();
     }
 
     /// For blocks that have their place in the order.
@@ -97,7 +97,7 @@ impl Engine {
         };
         let inlet = spout.inlet();
         while let Some(cut) = self.wait_for_room(source, allowance, inlet.arrivals(Instant::now()).bulk) {
-            let read = spout.read(&cut)?;
+            let (began, read) = (Instant::now(), spout.read(&cut)?);
             // All hear of a gap before any other news can move event time.
             for idleness in &listeners {
                 let missed = spout.missed().into_iter().map(|origin| SourceNews::Missed { origin });
@@ -110,17 +110,27 @@ impl Engine {
                 Read::Block(block) => {
                     allowance = allowance.max(4 * block.batch.num_rows()).min(MAX_BLOCK_RECORDS);
                     let is_full = block.batch.num_rows() >= cut.max_records;
-                    self.admit(source, block, is_full, &mut cpu_seconds)?;
+                    let waited = block.available.0.saturating_duration_since(began);
+                    self.admit(source, block, Reading { is_full, waited }, &mut cpu_seconds)?;
                 }
-                Read::Nothing => self.state.lock().note_read(source, false),
+                Read::Nothing => self.end_backlog(source),
                 Read::End => return Ok(true),
                 Read::Stop => break,
             }
         }
         while let Some(block) = spout.remainder()? {
-            self.admit(source, block, false, &mut cpu_seconds)?;
+            self.admit(source, block, Reading::default(), &mut cpu_seconds)?;
         }
         Ok(false)
+    }
+
+    fn end_backlog(self: &Arc<Self>, source: usize) {
+        let mut state = self.state.lock();
+        let was_stretched = !state.flow.extra_hold.is_zero();
+        state.note_read(source, Reading::default());
+        if was_stretched && !state.ended {
+            self.dispatch(&mut state, Instant::now(), None);
+        }
     }
 
     fn announce(self: &Arc<Self>, source: usize, listener: usize, all: Vec<SourceNews>) {
@@ -179,7 +189,7 @@ impl Engine {
         self: &Arc<Self>,
         source: usize,
         block: SourceBlock,
-        is_full: bool,
+        reading: Reading,
         cpu_mark: &mut f64,
     ) -> Result<(), Failure> {
         let cpu_now = thread_cpu_seconds();
@@ -189,8 +199,8 @@ impl Engine {
             return Ok(());
         }
         let (node, records) = (state.sources[source].node, block.batch.num_rows());
-        let is_bulk = state.sources[source].bulk;
-        state.note_read(source, is_full || is_bulk);
+        let bulk = state.sources[source].bulk.then_some(Reading { is_full: true, waited: Duration::ZERO });
+        state.note_read(source, bulk.unwrap_or(reading));
         let mut outbox = state.flow.outbox(node);
         if let Some(jobs) = state.jobs_of(source) {
             jobs.open.add(source, block);

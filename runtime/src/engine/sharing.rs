@@ -188,7 +188,10 @@ impl Engine {
         let (state, now) = (self.state.lock(), Instant::now());
         let (flow, threads) = (&state.flow, self.description.limits.threads);
         let age = |since: Instant| now.saturating_duration_since(since).as_secs_f64();
-        let oldest = flow.nodes.iter().filter_map(Node::oldest_record).min();
+        // The longer holds of a bulk input are no sign of trouble.
+        let is_stretched_bulk =
+            !flow.extra_hold.is_zero() && state.sources.iter().all(|source| source.bulk || !source.reading);
+        let oldest = flow.nodes.iter().filter_map(Node::oldest_record).min().filter(|_| !is_stretched_bulk);
         // Bulk input always has a backlog, so there the primary just keeps the slots that it can use.
         let mut paced = state.sources.iter().filter(|source| !source.bulk);
         let is_held_back = paced.any(|source| {

@@ -97,7 +97,9 @@ impl Broker {
         let folder = lasting_folder(port)?;
         let Some(pid) = running_in(&folder) else { return Ok(false) };
         capture(&mut shell(&format!("kill -9 {pid}")))?;
-        wait_until("the broker to stop", || Ok(running_in(&folder).is_none()))?;
+        // A dying process loses its command line before its sockets.
+        let is_free = || TcpListener::bind(("127.0.0.1", port)).is_ok();
+        wait_until("the broker to stop", || Ok(running_in(&folder).is_none() && is_free()))?;
         Ok(true)
     }
 

@@ -127,7 +127,7 @@ fn a_request_that_times_out_is_made_again() {
 
 #[test]
 fn a_service_that_is_down_holds_the_stream_until_the_run_is_aborted() {
-    let port = ClosedPort::new();
+    let port = ClosedPort::reserve();
     let closed = port.address();
     let scratch = topology(&format!("http://{closed}/{{id}}?token=${{env:TOKEN}}"), "", ["a"]);
     let mut command = scratch.command(&RUN);

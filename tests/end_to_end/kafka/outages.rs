@@ -24,7 +24,7 @@ fn unreachable(closed: SocketAddr) -> [Scratch; 2] {
 
 #[test]
 fn k7_an_unreachable_broker_is_named_once_and_waited_for_until_a_signal() {
-    let port = ClosedPort::new();
+    let port = ClosedPort::reserve();
     let (both, closed) = (unreachable(port.address()), port.address());
     for mut running in both.each_ref().map(|scratch| scratch.spawn(&RUN)) {
         running.wait_until("it names the broker", |it| it.stderr().contains("Trying again"));
@@ -37,7 +37,7 @@ fn k7_an_unreachable_broker_is_named_once_and_waited_for_until_a_signal() {
 
 #[test]
 fn k7_the_wait_for_a_broker_ends_with_the_duration() {
-    let port = ClosedPort::new();
+    let port = ClosedPort::reserve();
     let (both, closed) = (unreachable(port.address()), port.address());
     let flags = ["run", "topology.yaml", "--state-dir", "state", "--duration", "1s"];
     for running in both.each_ref().map(|scratch| scratch.spawn(&flags)) {

@@ -8,7 +8,7 @@ use tokio::net::TcpSocket;
 pub struct ClosedPort(TcpSocket);
 
 impl ClosedPort {
-    pub fn new() -> Self {
+    pub fn reserve() -> Self {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
         Self(socket)
